@@ -1,0 +1,2 @@
+// Package fs provides the filesystems that a store can live on.
+package fs
