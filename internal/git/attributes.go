@@ -23,17 +23,20 @@ type attributeLine struct {
 
 // attributes returns those of a tracked file, as gitattributes(5) defines them.
 func (w *walker) attributes(path string) (map[string]string, error) {
-	type source struct{ dir, file string }
+	type source struct {
+		dir, file string
+		inTree    bool
+	}
 	sources := []source{
-		{"", w.repo.userSetting("core.attributesfile", "attributes")},
-		{"", filepath.Join(w.repo.root, ".gitattributes")},
+		{"", w.repo.userSetting("core.attributesfile", "attributes"), false},
+		{"", filepath.Join(w.repo.root, ".gitattributes"), true},
 	}
 	for i := range len(path) {
 		if path[i] == '/' {
-			sources = append(sources, source{path[:i+1], filepath.Join(w.repo.root, path[:i], ".gitattributes")})
+			sources = append(sources, source{path[:i+1], filepath.Join(w.repo.root, path[:i], ".gitattributes"), true})
 		}
 	}
-	sources = append(sources, source{"", filepath.Join(w.repo.commonDir, "info", "attributes")})
+	sources = append(sources, source{"", filepath.Join(w.repo.commonDir, "info", "attributes"), false})
 
 	macros := map[string][]string{"binary": {"-diff", "-merge", "-text"}}
 	var matched []string // weakest first
@@ -41,6 +44,9 @@ func (w *walker) attributes(path string) (map[string]string, error) {
 		lines, ok := w.attributeFiles[s.file]
 		if !ok {
 			text, err := readOptional(s.file)
+			if err == nil && text == "" && s.inTree {
+				text, err = w.readSparse(s.dir + ".gitattributes")
+			}
 			if err != nil {
 				return nil, err
 			}

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 var emptyBlob = blobHash(nil)
@@ -64,6 +66,22 @@ func (w *walker) sameContent(abs string, e *entry, st fileStat) (bool, error) {
 	// Either git guesses whether this is text, or it was checked out under a
 	// setting not seen here: Git for Windows keeps one where it is installed.
 	return false, fmt.Errorf("%s differs only in line endings, which git may convert", e.path)
+}
+
+// readSparse returns the staged text of a file that a sparse checkout leaves
+// out, or else "". Ignore and attribute files stay in force when left out.
+func (w *walker) readSparse(path string) (string, error) {
+	entries := w.index.entries
+	i, ok := slices.BinarySearchFunc(entries, path, func(e entry, path string) int { return strings.Compare(e.path, path) })
+	if !ok || !entries[i].trusted {
+		return "", nil
+	}
+	blob, err := object.GetBlob(w.repo.storage, entries[i].hash)
+	if err != nil {
+		return "", fmt.Errorf("read %s from the index: %w", path, err)
+	}
+	text, err := object.NewFile(path, entries[i].mode, blob).Contents()
+	return plainText(text), err
 }
 
 // isControl reports whether r counts against a file being text.

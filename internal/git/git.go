@@ -8,7 +8,6 @@
 package git
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -55,10 +54,6 @@ func Read(dir string, opts Options) *State {
 		return &State{Unknown: err.Error()}
 	}
 	v := &verdict{opts: opts}
-	if v.skips(root) {
-		// Comparing no file at all would call any tree clean.
-		v.doubt(errors.New("the whole working tree is left out of the comparison"))
-	}
 	v.compare(repo)
 	if v.newer != "" {
 		name, err := filepath.Rel(root, v.newer)
@@ -72,9 +67,12 @@ func Read(dir string, opts Options) *State {
 	if !repo.commit.IsZero() {
 		state.Commit = repo.commit.String()
 	}
-	if v.dirty || v.unknown == nil {
-		state.Dirty = &v.dirty
-	} else {
+	switch {
+	case v.skips(root): // Comparing no file at all would call any tree clean.
+		state.Unknown = "the whole working tree is left out of the comparison"
+	case v.dirty || v.unknown == nil:
+		state.Dirty = new(v.dirty)
+	default:
 		state.Unknown = v.unknown.Error()
 	}
 	return state

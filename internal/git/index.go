@@ -58,60 +58,64 @@ func readIndex(file string) (*index, error) {
 	if _, err := io.ReadFull(f, data); err != nil {
 		return nil, err
 	}
-	idx := &index{written: info.ModTime().UnixNano(), trees: map[string]plumbing.Hash{}}
-	return idx, idx.decode(data)
+	idx, err := decodeIndex(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	idx.written = info.ModTime().UnixNano()
+	return idx, nil
 }
 
-func (idx *index) decode(data []byte) error {
+func decodeIndex(data []byte) (*index, error) {
 	const headerSize = 12
 	if len(data) < headerSize+sha1.Size || string(data[:4]) != "DIRC" {
-		return errIndexDamaged
+		return nil, errIndexDamaged
 	}
 	data, sum := data[:len(data)-sha1.Size], [sha1.Size]byte(data[len(data)-sha1.Size:])
 	if sum != [sha1.Size]byte{} && sum != sha1.Sum(data) { // index.skipHash leaves it zero
-		return errIndexDamaged
+		return nil, errIndexDamaged
 	}
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
 	if version < 2 || version > 4 {
-		return fmt.Errorf("index version %d is not supported", version)
+		return nil, fmt.Errorf("index version %d is not supported", version)
 	}
 	data = data[headerSize:]
 	if uint64(count) > uint64(len(data)/entrySize) {
-		return errIndexDamaged
+		return nil, errIndexDamaged
 	}
-	idx.entries = make([]entry, count)
+	idx := &index{entries: make([]entry, count), trees: map[string]plumbing.Hash{}}
 	var previous string
 	for i := range idx.entries {
 		n := idx.entries[i].decode(data, version, previous)
 		if n == 0 || n > len(data) {
-			return errIndexDamaged
+			return nil, errIndexDamaged
 		}
 		data, previous = data[n:], idx.entries[i].path
 	}
 
 	for len(data) > 0 {
 		if len(data) < 8 || uint64(binary.BigEndian.Uint32(data[4:])) > uint64(len(data)-8) {
-			return errIndexDamaged
+			return nil, errIndexDamaged
 		}
 		name, body := string(data[:4]), data[8:8+binary.BigEndian.Uint32(data[4:])]
 		data = data[8+len(body):]
 		switch {
 		case name == "TREE":
 			if _, ok := idx.decodeTree(body, ""); !ok {
-				return errIndexDamaged
+				return nil, errIndexDamaged
 			}
 		case name == "link":
-			return errors.New("a split index is not supported")
+			return nil, errors.New("a split index is not supported")
 		case name == "sdir":
-			return errors.New("a sparse index is not supported")
+			return nil, errors.New("a sparse index is not supported")
 		case name[0] < 'A' || name[0] > 'Z': // A capital marks an optional one.
-			return fmt.Errorf("index extension %q is not supported", name)
+			return nil, fmt.Errorf("index extension %q is not supported", name)
 		}
 	}
 	if !slices.IsSortedFunc(idx.entries, func(a, b entry) int { return strings.Compare(a.path, b.path) }) {
-		return errIndexDamaged
+		return nil, errIndexDamaged
 	}
-	return nil
+	return idx, nil
 }
 
 // entrySize is the length of an entry's fixed fields.

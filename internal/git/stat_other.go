@@ -4,7 +4,7 @@ package git
 
 import "os"
 
-func lstat(path string) (fileStat, error) {
+func lstat(_ *os.File, path string) (fileStat, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return fileStat{}, err

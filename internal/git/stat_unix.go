@@ -4,17 +4,23 @@ package git
 
 import (
 	"io/fs"
+	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
-// lstat goes through x/sys because package syscall names the change time
-// differently on each system.
-func lstat(path string) (fileStat, error) {
+// lstat describes a file. Its parent, if not nil, spares the kernel from
+// resolving the whole path, which is most of the cost.
+func lstat(parent *os.File, path string) (fileStat, error) {
+	fd, name := unix.AT_FDCWD, path
+	if parent != nil {
+		fd, name = int(parent.Fd()), filepath.Base(path)
+	}
 	var st unix.Stat_t
-	err := unix.Lstat(path, &st)
+	err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	for err == unix.EINTR {
-		err = unix.Lstat(path, &st)
+		err = unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	if err != nil {
 		return fileStat{}, &fs.PathError{Op: "lstat", Path: path, Err: err}

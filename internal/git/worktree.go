@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,6 +38,7 @@ type directory struct {
 	abs     string    // ends in a separator
 	ignores []pattern // those in force, weakest first
 	ignored bool      // only tracked files count here, so it is never listed
+	file    *os.File  // open while it is walked, unless it is ignored or unreadable
 }
 
 // compareWorktree looks for unstaged changes, untracked files and new source.
@@ -63,16 +65,19 @@ const separator = string(filepath.Separator)
 // walk visits a directory, given the entries below it.
 func (w *walker) walk(dir directory, entries []entry) {
 	listing := w.list(&dir)
-	tracked := make(map[string]bool, len(listing))
+	if dir.file != nil {
+		defer func() { _ = dir.file.Close() }() // only read
+	}
+	tracked := make(map[string]fs.FileInfo, len(listing)) // respelled fills in the values
 	for len(entries) > 0 && !w.settled() {
 		name, n, isDir := firstChild(entries, dir.path)
-		tracked[name] = true
+		tracked[name] = nil
 		switch abs := dir.abs + name; {
 		case w.skips(abs):
 		case isDir:
 			w.trackedDir(dir, name, entries[:n])
 		default:
-			w.trackedFile(abs, &entries[0])
+			w.trackedFile(dir, abs, &entries[0])
 		}
 		entries = entries[n:]
 	}
@@ -80,13 +85,15 @@ func (w *walker) walk(dir directory, entries []entry) {
 		if w.settled() {
 			return
 		}
-		if name := file.Name(); !tracked[name] && name != ".git" && !w.respelled(dir, name, tracked) {
+		name := file.Name()
+		if _, ok := tracked[name]; !ok && name != ".git" && !w.isIgnored(dir, name, file.IsDir()) && !w.respelled(dir, file, tracked) {
 			w.untracked(dir, file)
 		}
 	}
 }
 
-// list returns what dir holds, and adds the patterns of its .gitignore to it.
+// list opens dir, adds the patterns of its .gitignore to it, and returns what
+// it holds.
 func (w *walker) list(dir *directory) []fs.DirEntry {
 	if dir.ignored {
 		return nil
@@ -96,24 +103,29 @@ func (w *walker) list(dir *directory) []fs.DirEntry {
 		w.doubt(err)
 		return nil
 	}
-	defer func() { _ = f.Close() }() // only read
+	dir.file = f
 	listing, err := f.ReadDir(-1)
 	if err != nil {
 		w.doubt(err)
 	}
-	for _, file := range listing {
-		// git does not follow a .gitignore that is a symbolic link.
-		if file.Name() == ".gitignore" && file.Type().IsRegular() {
-			w.readIgnores(dir, dir.abs+file.Name())
-		}
+	i := slices.IndexFunc(listing, func(file fs.DirEntry) bool { return file.Name() == ".gitignore" })
+	if i < 0 {
+		text, err := w.readSparse(dir.path + ".gitignore")
+		w.addIgnores(dir, text, err)
+	} else if listing[i].Type().IsRegular() { // git does not follow a symbolic link here
+		w.readIgnores(dir, dir.abs+".gitignore")
 	}
 	return listing
 }
 
-// readIgnores adds a file's patterns to dir. Without them nothing there can be
-// called untracked, so on failure dir counts as ignored.
 func (w *walker) readIgnores(dir *directory, file string) {
 	text, err := readOptional(file)
+	w.addIgnores(dir, text, err)
+}
+
+// addIgnores takes the outcome of reading an ignore file. Without its patterns
+// nothing in dir can be called untracked, so on failure dir counts as ignored.
+func (w *walker) addIgnores(dir *directory, text string, err error) {
 	if err != nil {
 		w.doubt(err)
 		dir.ignored = true
@@ -133,18 +145,32 @@ func (w *walker) isIgnored(dir directory, name string, isDir bool) bool {
 }
 
 func (w *walker) child(dir directory, name string) directory {
-	return directory{dir.path + name + "/", dir.abs + name + separator, dir.ignores, w.isIgnored(dir, name, true)}
+	return directory{dir.path + name + "/", dir.abs + name + separator, dir.ignores, w.isIgnored(dir, name, true), nil}
 }
 
-// respelled reports whether name is a tracked file's name as the filesystem
+// respelled reports whether file is a tracked one, its name as the filesystem
 // spells it: in another case, or with its accents decomposed.
-func (w *walker) respelled(dir directory, name string, tracked map[string]bool) bool {
+func (w *walker) respelled(dir directory, file fs.DirEntry, tracked map[string]fs.FileInfo) bool {
+	name := file.Name()
 	accented := w.precompose && utf8.RuneCountInString(name) != len(name)
 	if !w.ignoreCase && !accented {
 		return false
 	}
-	for other := range tracked {
-		if (accented || strings.EqualFold(name, other)) && sameFile(dir.abs+name, dir.abs+other) {
+	info, err := file.Info()
+	if err != nil {
+		return false
+	}
+	for other, otherInfo := range tracked {
+		if !accented && !strings.EqualFold(name, other) {
+			continue
+		}
+		if otherInfo == nil {
+			if otherInfo, err = os.Lstat(dir.abs + other); err != nil {
+				continue
+			}
+			tracked[other] = otherInfo
+		}
+		if os.SameFile(info, otherInfo) {
 			return true
 		}
 	}
@@ -155,7 +181,7 @@ func (w *walker) untracked(dir directory, file fs.DirEntry) {
 	name := file.Name()
 	abs := dir.abs + name
 	switch {
-	case w.isIgnored(dir, name, file.IsDir()) || w.skips(abs):
+	case w.skips(abs):
 	case file.IsDir() && isRoot(abs): // another repository, listed as a whole
 		if _, err := os.Stat(filepath.Join(abs, ".git")); err != nil {
 			w.doubt(err)
@@ -167,7 +193,7 @@ func (w *walker) untracked(dir directory, file fs.DirEntry) {
 	case file.Type().IsRegular() || file.Type() == fs.ModeSymlink: // git passes over pipes and sockets
 		w.dirty = true
 		if w.watches(abs) {
-			if st, err := lstat(abs); err == nil {
+			if st, err := lstat(dir.file, abs); err == nil {
 				w.checkAge(abs, st)
 			}
 		}
@@ -176,7 +202,7 @@ func (w *walker) untracked(dir directory, file fs.DirEntry) {
 
 func (w *walker) trackedDir(dir directory, name string, entries []entry) {
 	abs := dir.abs + name
-	st, err := lstat(abs)
+	st, err := lstat(dir.file, abs)
 	switch {
 	case err == nil && st.mode.IsDir():
 		w.walk(w.child(dir, name), entries)
@@ -205,11 +231,11 @@ func (w *walker) deleted(dir string, entries []entry) {
 	}
 }
 
-func (w *walker) trackedFile(abs string, e *entry) {
+func (w *walker) trackedFile(dir directory, abs string, e *entry) {
 	if w.dirty && e.mode != filemode.Submodule && !w.watches(abs) {
 		return
 	}
-	st, err := lstat(abs)
+	st, err := lstat(dir.file, abs)
 	if err == nil {
 		w.checkAge(abs, st)
 	}
