@@ -108,7 +108,7 @@ func readOnly(t *testing.T, dir string, opts Options) *State {
 			if err == nil {
 				var st fileStat
 				st, err = lstat(nil, path)
-				all.WriteString(fmt.Sprintln(path, st))
+				fmt.Fprintln(&all, path, st)
 			}
 			return err
 		}))

@@ -383,7 +383,8 @@ func TestDoesNoNeedlessWork(t *testing.T) {
 	}
 
 	run(t, root, "echo edited >main.go")
-	if Read(root, opts); visited[len(visited)-1] != "/main.go" {
-		t.Errorf("went on after the first difference: %q", visited)
+	visited = nil
+	if got := Read(root, opts); status(got) != dirty || slices.Contains(visited, "/pkg") {
+		t.Errorf("want a stop at the first difference, got %s after %q", describe(got), visited)
 	}
 }
