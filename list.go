@@ -167,20 +167,6 @@ func (s *Store) answers() (answers []*Folder, faults []error, err error) {
 	return used.latest(attempts), faults, nil
 }
 
-// Collect reads one metric over the whole store, in the order of keys. It takes
-// each question once, in the done version that was last run or reused.
-//
-// A folder whose manifest cannot be read does not hide the rest: Collect then
-// returns both the other jobs' table and an error that names the folder.
-func (s *Store) Collect(metric string) (*Table, error) {
-	answers, faults, err := s.answers()
-	if err != nil {
-		return nil, err
-	}
-	table, err := collect(answers, metric)
-	return table, errors.Join(append(faults, err)...)
-}
-
 // MetricNames returns the names that Collect knows, sorted. Like Collect, it
 // returns what it found beside the error for a damaged folder.
 func (s *Store) MetricNames() ([]string, error) {

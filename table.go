@@ -1,58 +1,19 @@
 package krum
 
 import (
-	"io"
+	"fmt"
+	"iter"
 	"math"
-	"strconv"
-	"strings"
+	"slices"
 
+	"krum/internal/cell"
 	"krum/internal/rows"
 )
 
 // A Table is one metric over several jobs. It is held by column, with each
-// job's parameters stored once.
+// job's parameters stored once. Its methods leave it as it is.
 type Table struct {
 	Series []Series // one for each job that has the metric
-}
-
-// A Series is one job's part of a Table, with its rows in the order pushed.
-type Series struct {
-	Key    string
-	Params Params
-
-	rows *rows.Columns
-}
-
-// Len returns the number of rows.
-func (s Series) Len() int { return s.rows.Steps.Len() }
-
-// Type returns the type of the values: "float", "int", "bool" or "str".
-func (s Series) Type() string { return s.rows.Type }
-
-// Step returns the step of row i. Only Python's stores have fractional ones.
-func (s Series) Step(i int) float64 { return s.rows.Steps.Float(i) }
-
-// Float returns the value of row i as a number. A bool is 0 or 1, and a string is NaN.
-func (s Series) Float(i int) float64 {
-	if s.Type() == rows.String {
-		return math.NaN()
-	}
-	return s.rows.Numbers.Float(i)
-}
-
-// Text returns the value of row i exactly, even an integer too large for Float.
-func (s Series) Text(i int) string {
-	if s.Type() == rows.String {
-		return s.rows.Strings[i]
-	}
-	return string(s.appendNumber(nil, i))
-}
-
-func (s Series) appendNumber(b []byte, i int) []byte {
-	if s.Type() == rows.Bool {
-		return strconv.AppendBool(b, s.Float(i) != 0)
-	}
-	return s.rows.Numbers.Append(b, i)
 }
 
 // Len returns the number of rows over all jobs.
@@ -64,67 +25,95 @@ func (t *Table) Len() int {
 	return n
 }
 
+// Rows yields each row as its series and its index there.
+func (t *Table) Rows() iter.Seq2[*Series, int] {
+	return func(yield func(*Series, int) bool) {
+		for j := range t.Series {
+			for i := range t.Series[j].Len() {
+				if !yield(&t.Series[j], i) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Columns returns the header of WriteCSV: step, value, each parameter that any
 // job has, and job_key.
 func (t *Table) Columns() []string {
-	columns := []string{stepColumn, valueColumn}
+	return slices.Concat([]string{stepColumn, valueColumn}, paramNames(t.Series), []string{keyColumn})
+}
+
+func paramNames(series []Series) []string {
+	var names []string
 	seen := map[string]bool{}
-	for _, s := range t.Series {
+	for _, s := range series {
 		for _, p := range s.Params {
 			if !seen[p.Name] {
-				seen[p.Name], columns = true, append(columns, p.Name)
+				seen[p.Name], names = true, append(names, p.Name)
 			}
 		}
 	}
-	return append(columns, keyColumn)
+	return names
 }
 
-// WriteCSV writes the table with a header. A parameter that a job lacks is an
-// empty cell. Text that a spreadsheet would run as a formula gets an apostrophe
-// in front; Series.Text and Params.Text give it as it was.
-func (t *Table) WriteCSV(w io.Writer) error {
-	const flushAt = 64 << 10
-	columns := t.Columns()
-	var b []byte
-	for _, name := range columns {
-		b = append(appendText(b, name), ',')
-	}
-	b[len(b)-1] = '\n'
-	for _, s := range t.Series {
-		tail := s.csvTail(columns[2 : len(columns)-1])
-		for i := range s.Len() {
-			b = append(s.rows.Steps.Append(b, i), ',')
-			if s.Type() == rows.String {
-				b = appendText(b, s.rows.Strings[i])
-			} else {
-				b = s.appendNumber(b, i)
-			}
-			if b = append(b, tail...); len(b) >= flushAt {
-				if err := writeAll(w, b); err != nil {
-					return err
-				}
-				b = b[:0]
-			}
+// Value returns the named parameter's Value, or nil if there is none.
+func (ps Params) Value(name string) any {
+	for i := range ps {
+		if ps[i].Name == name {
+			return ps[i].Value
 		}
 	}
-	return writeAll(w, b)
+	return nil
 }
 
-// csvTail returns what follows the value in each of a job's lines.
-func (s Series) csvTail(params []string) []byte {
-	var b []byte
-	for _, name := range params {
-		b = appendText(append(b, ','), s.Params.Text(name))
+// Where keeps the jobs whose parameters meet every condition, such as
+// "Rule=Krum" or "F>=6". The operators are = != < <= > >=. A value is written as
+// the table shows it, and a type's name stands for any value of that type.
+// Several conditions with = on one parameter are alternatives.
+//
+// A parameter, or a value after = or !=, that no job has is an error that lists
+// what there is.
+func (t *Table) Where(conditions ...string) (*Table, error) {
+	series, err := cell.Where(t.Series, conditions, paramNames(t.Series), func(s Series, name string) any { return s.Params.Value(name) })
+	if err != nil {
+		return nil, fmt.Errorf("krum: %w", err)
 	}
-	return append(appendText(append(b, ','), s.Key), '\n')
+	return &Table{series}, nil
 }
 
-// appendText appends a cell that stays text in a spreadsheet, unless it is a number.
-func appendText(b []byte, s string) []byte {
-	if rest := strings.TrimLeft(s, " \t\r\n"); rest != "" && strings.IndexByte("=+-@", rest[0]) >= 0 {
-		if _, err := strconv.ParseFloat(s, 64); err != nil {
-			s = "'" + s
+// Filter keeps the jobs for which keep returns true.
+func (t *Table) Filter(keep func(Series) bool) *Table {
+	return &Table{slices.DeleteFunc(slices.Clone(t.Series), func(s Series) bool { return !keep(s) })}
+}
+
+// Last keeps the row that each job pushed last, even if its value is NaN.
+// Like Min and Max, it drops a job with no rows.
+func (t *Table) Last() *Table { return t.reduce(func(s Series) int { return s.Len() - 1 }) }
+
+// Min keeps each job's first row with its lowest value. That is NaN only if
+// the job has nothing else.
+func (t *Table) Min() *Table { return t.reduce(func(s Series) int { return s.extreme(-1) }) }
+
+// Max keeps each job's first row with its highest value. That is NaN only if
+// the job has nothing else.
+func (t *Table) Max() *Table { return t.reduce(func(s Series) int { return s.extreme(+1) }) }
+
+func (t *Table) reduce(pick func(Series) int) *Table {
+	reduced := t.Filter(func(s Series) bool { return s.Len() > 0 })
+	for i, s := range reduced.Series {
+		s.rows, s.reduced = s.rows.Row(pick(s)), true
+		reduced.Series[i] = s
+	}
+	return reduced
+}
+
+func (s Series) extreme(sign int) (best int) {
+	isNaN := func(i int) bool { return s.Type() == rows.Float && math.IsNaN(s.Float(i)) }
+	for i := range s.Len() {
+		if !isNaN(i) && (isNaN(best) || s.rows.Compare(i, best) == sign) {
+			best = i
 		}
 	}
-	return rows.AppendString(b, s)
+	return best
 }
