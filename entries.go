@@ -5,6 +5,7 @@ import "slices"
 // An Entry is one line of a listing: an attempt, and what it was.
 type Entry struct {
 	Folder   *Folder
+	Attempt  string // its ID
 	Callable Callable
 	Params   Params
 	Timings  Timings
@@ -13,7 +14,7 @@ type Entry struct {
 	Running bool
 	// Superseded is set if a later attempt or version has taken this one's place.
 	Superseded bool
-	// Err says why the manifest cannot be read. Only Folder is of use then.
+	// Err says why the manifest cannot be read.
 	Err error
 }
 
@@ -92,9 +93,9 @@ func entriesOf(folders []*Folder) []Entry {
 	_ = inParallel(len(folders), func(i int) error {
 		f := folders[i]
 		if _, m, err := z.summary(f); err != nil {
-			entries[i] = Entry{Folder: f, Err: f.wrap(err)}
+			entries[i] = Entry{Folder: f, Attempt: f.attempt, Err: f.wrap(err)}
 		} else {
-			entries[i] = Entry{Folder: f, Callable: m.Callable, Params: m.Params, Timings: m.Timings}
+			entries[i] = Entry{Folder: f, Attempt: f.attempt, Callable: m.Callable, Params: m.Params, Timings: m.Timings}
 		}
 		return nil
 	})

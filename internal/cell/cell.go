@@ -97,8 +97,8 @@ func exact(number any) *big.Float {
 	return big.NewFloat(number.(float64))
 }
 
-// parse reads text as a number if it is one.
-func parse(text string) any {
+// Parse reads text as a number if it is one.
+func Parse(text string) any {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n
 	}
@@ -109,4 +109,13 @@ func parse(text string) any {
 		return f
 	}
 	return text
+}
+
+// Float returns the float64 nearest to a number, and NaN for any other cell.
+func Float(v any) float64 {
+	if !IsNumber(v) {
+		return math.NaN()
+	}
+	f, _ := exact(v).Float64()
+	return f
 }

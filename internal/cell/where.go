@@ -64,7 +64,7 @@ func parseCondition(text string, names []string) (condition, error) {
 		}
 	}
 	if c.op != "" {
-		c.value = parse(strings.TrimSpace(c.text))
+		c.value = Parse(strings.TrimSpace(c.text))
 		return c, nil
 	}
 	if i := strings.IndexAny(text, "!<>="); i >= 0 && !slices.Contains(names, text[:i]) {
