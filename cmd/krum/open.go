@@ -145,4 +145,6 @@ func reportDamage(cmd *cobra.Command, faults ...error) error {
 	return exitFound
 }
 
-func openArchive(path string) (afero.Fs, error) { return nil, fmt.Errorf("%q is not a directory", path) }
+func openArchive(path string) (afero.Fs, error) {
+	return nil, fmt.Errorf("%q is not a directory", path)
+}
