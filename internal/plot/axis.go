@@ -58,13 +58,18 @@ func (a axis) padded() axis {
 	lo, hi := a.scaled(a.lo), a.scaled(a.hi)
 	size, margin := max(math.Abs(lo), math.Abs(hi)), (hi-lo)*0.04
 	switch {
-	case margin > size*1e-14 && margin > 1e-300:
+	case a.hi/2-a.lo/2 > max(math.Abs(a.hi)*1e-12, 1e-300):
 	case a.log || size < 1e-290:
 		margin = 0.5
 	default:
 		margin = size * 0.1
 	}
-	return axis{a.unscaled(lo - margin), a.unscaled(hi + margin), a.log}
+	padded := axis{a.unscaled(lo - margin), a.unscaled(hi + margin), a.log}
+	// Reach a power of ten that is close, as 1 is to an accuracy.
+	if top := math.Pow10(int(math.Ceil(math.Log10(padded.hi)))); padded.hi > 0 && padded.holds(top) && padded.place(top) < 1.05 {
+		padded.hi = max(padded.hi, top)
+	}
+	return padded
 }
 
 // ticks returns up to about n labelled ticks at round values. If whole is set,
@@ -136,7 +141,7 @@ func (a axis) logTicks(n int) (ticks []gonum.Tick) {
 			}
 			tick := gonum.Tick{Value: a.place(v)}
 			if digit == 1 || hi-lo < 2 && (digit == 2 || digit == 5) {
-				if tick.Label = fmt.Sprint(digit, "e", power); lo > -4 && hi < 5 {
+				if tick.Label = fmt.Sprint(digit, "e", power); lo > -5 && hi < 5 {
 					tick.Label = strconv.FormatFloat(v, 'f', max(-power, 0), 64)
 				}
 				tick.Label = strings.ReplaceAll(tick.Label, "-", "−")

@@ -86,7 +86,7 @@ func (f *figure) write(w io.Writer) error {
 	return err
 }
 
-// A key is a legend, measured. It is drawn in blocks side by side, each with the header.
+// A key is a legend, measured. It is drawn in blocks side by side.
 type key struct {
 	t          typesetter
 	header     []string
@@ -165,10 +165,13 @@ func (k key) draw(c draw.Canvas, topLeft vg.Point, blocks int) {
 	}
 	for i, row := range k.rows {
 		at := topLeft.Add(vg.Point{X: vg.Length(i/perBlock) * (k.blockWidth + 2*gap), Y: -(vg.Length(i%perBlock) + 1.5) * rowHeight})
-		if i%perBlock == 0 {
+		if i == 0 || i%perBlock == 0 && len(k.header) > 1 {
 			put(k.header, at.Add(vg.Point{Y: rowHeight + 1}))
-			rule := at.Y + rowHeight/2 + 0.5
-			c.StrokeLine2(draw.LineStyle{Color: color.Gray{Y: 150}, Width: 0.4}, at.X, rule, at.X+k.blockWidth-gap/2, rule)
+			rule, length := at.Y+rowHeight/2+0.5, k.blockWidth
+			if len(k.header) == 1 {
+				length = k.width(blocks)
+			}
+			c.StrokeLine2(draw.LineStyle{Color: color.Gray{Y: 150}, Width: 0.4}, at.X, rule, at.X+length-gap/2, rule)
 		}
 		put(row, at)
 		middle := at.Add(vg.Point{X: (swatch - gap/2) / 2})

@@ -14,7 +14,7 @@ func (f *figure) drawPanel(c draw.Canvas, p panel, t typesetter) {
 	chart := gonum.New()
 	chart.BackgroundColor = nil
 	size := c.Size()
-	xTicks, yTicks := f.x.ticks(min(max(int(size.X/45), 3), 7), f.wholeSteps()), f.y.ticks(min(max(int(size.Y/26), 3), 7), false)
+	xTicks, yTicks := f.x.ticks(min(max(int(size.X/40), 4), 7), f.wholeSteps()), f.y.ticks(min(max(int(size.Y/20), 4), 7), false)
 	if f.x.lo == f.x.hi {
 		xTicks = nil
 	}
