@@ -46,6 +46,7 @@ func (w *Writer) complete() (promotion, error) {
 		return promotion{}, err
 	}
 	m.Files = map[string]File{depsFile: fileOf(deps)}
+	outputs := w.outputs.list(w.dir, m.Files)
 	marker := []byte(w.failure)
 	if m.Status == StatusFailed {
 		m.Files[failedMarker] = fileOf(marker)
@@ -55,7 +56,7 @@ func (w *Writer) complete() (promotion, error) {
 		return promotion{}, err
 	}
 
-	job := promotion{key: m.Key, dir: w.dir, files: []string{w.dir + "/" + metricsDir}}
+	job := promotion{key: m.Key, dir: w.dir, files: append(outputs, w.dir+"/"+metricsDir)}
 	for _, info := range m.Metrics {
 		job.files = append(job.files, w.dir+"/"+metricsDir+"/"+info.Name)
 	}

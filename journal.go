@@ -17,6 +17,8 @@ type journalLine struct {
 	Start   *Manifest `json:"start,omitempty"`
 	Metrics Metrics   `json:"metrics,omitempty"`
 	Child   *Deps     `json:"child,omitempty"` // the inputs that an attached Recorder saw
+
+	Outputs map[string]File `json:"outputs,omitempty"` // and the files that it wrote
 }
 
 func (s *Store) writeJournal(dir string, flag int, line journalLine) error {

@@ -25,9 +25,11 @@ const (
 	attemptsDir = ".attempts"
 	sweepsDir   = ".sweeps"
 	codeDir     = ".code"
+
+	checkpointsDir = ".checkpoints"
 )
 
-var ownNames = []string{formatFile, stagingDir, attemptsDir, sweepsDir, codeDir}
+var ownNames = []string{formatFile, stagingDir, attemptsDir, sweepsDir, codeDir, checkpointsDir}
 
 // The names in a job's folder.
 const (

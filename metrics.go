@@ -113,7 +113,8 @@ type sink struct {
 	isHandle bool           // out counts towards mostHandles
 	hash     *blake3.Hasher // made once there is enough to hash
 	unhashed []byte
-	broken   bool // the job has failed, and rows are dropped
+	kept     []byte // the rows since the last checkpoint, if the job makes any
+	broken   bool   // the job has failed, and rows are dropped
 	closed   bool
 }
 
@@ -195,6 +196,9 @@ func (s *sink) writeRow(start int) {
 		return
 	}
 	s.rows++
+	if s.rec.keepRows.Load() {
+		s.kept = append(s.kept, row...)
+	}
 	s.info.Size += int64(len(row))
 	if len(s.unhashed) >= hashEvery {
 		if s.hash == nil {
@@ -203,6 +207,15 @@ func (s *sink) writeRow(start int) {
 		_, _ = s.hash.Write(s.unhashed)
 		s.unhashed = s.unhashed[:0]
 	}
+}
+
+// pushRow appends a row that is already encoded, with its newline.
+func (s *sink) pushRow(row []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start := len(s.unhashed)
+	s.unhashed = append(s.unhashed, row...)
+	s.writeRow(start)
 }
 
 func (s *sink) report(err error) {

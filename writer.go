@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"krum/internal/owner"
@@ -26,6 +27,8 @@ type Recorder struct {
 	inputs *inputs
 
 	compress bool // set before the first metric
+	outputs  outputs
+	keepRows atomic.Bool // sinks keep their rows for the next checkpoint
 
 	mu       sync.Mutex
 	sinks    map[string]*sink
@@ -132,8 +135,8 @@ func (r *Recorder) Close() (Metrics, error) {
 			r.metrics[name] = info
 			r.mu.Unlock()
 		}
-		if seen := r.inputs.close(); r.attached {
-			if err := r.store.writeJournal(r.dir, appendTo, journalLine{Child: &seen}); err != nil {
+		if seen, written := r.inputs.close(), r.outputs.close(); r.attached {
+			if err := r.store.writeJournal(r.dir, appendTo, journalLine{Child: &seen, Outputs: written}); err != nil {
 				r.fail(err)
 			}
 		}
@@ -242,6 +245,9 @@ func (w *Writer) adopt(metrics Metrics) error {
 	for _, line := range lines {
 		if line.Child != nil {
 			w.deps.merge(*line.Child)
+		}
+		if err := w.outputs.adopt(w.Recorder, line.Outputs); err != nil {
+			return err
 		}
 	}
 	w.mu.Lock()
