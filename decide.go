@@ -22,6 +22,7 @@ type decider struct {
 type verdictKey struct {
 	deps  File
 	needs *needs
+	older bool // the attempt is an earlier version's
 }
 
 type changeKey struct {
@@ -85,17 +86,26 @@ func (d *decider) decide(t *task) error {
 			return nil
 		}
 	}
-	if t.Reasons != nil {
+	if t.Reasons != nil && t.needs.index == nil {
 		return nil
 	}
 	earlier, err := d.earlierVersions(t, h)
-	if len(earlier) == 0 {
+	own := t.Reasons
+	t.Reasons = nil
+	switch {
+	case t.needs.index != nil && slices.ContainsFunc(earlier, func(f *Folder) bool { return d.reuse(t, f) }):
+	case own != nil:
+		t.Reasons = own
+	case len(earlier) == 0:
 		t.Reasons = []string{"no recorded result"}
-	} else {
+	case t.Reasons == nil || t.Reasons[0] == untraced:
 		t.Reasons = d.changesSince(t, earlier[0])
 	}
 	return err
 }
+
+// untraced is why an earlier version cannot answer, unless it was traced.
+const untraced = "it was not traced"
 
 // reuse makes f the task's result if it still holds. If not, and the task has
 // no reasons yet, it gets those against f.
@@ -116,8 +126,8 @@ func (d *decider) verify(t *task, f *Folder) []string {
 		return []string{cannotVerify(f.fault)}
 	case f.question != t.question:
 		return []string{cannotVerify("the folder holds another job")}
-	case len(t.needs.doubts) > 0:
-		return []string{cannotVerify(t.needs.doubts[0])}
+	case t.needs.index == nil && len(t.needs.reads.doubts) > 0:
+		return []string{cannotVerify(t.needs.reads.doubts[0].text)}
 	}
 	file := path.Join(f.dir, depsFile)
 	data, err := d.store.files.read(file)
@@ -143,7 +153,7 @@ func (d *decider) verify(t *task, f *Folder) []string {
 
 // verdict judges a fingerprint that matches its digest.
 func (d *decider) verdict(t *task, f *Folder, data []byte) []string {
-	key := verdictKey{f.deps, t.needs}
+	key := verdictKey{f.deps, t.needs, f.key != t.Key}
 	if reasons, ok := d.verdicts.Load(key); ok {
 		return reasons.([]string)
 	}
@@ -151,7 +161,15 @@ func (d *decider) verdict(t *task, f *Folder, data []byte) []string {
 	if err := parseJSON(path.Join(f.dir, depsFile), data, &deps); err != nil {
 		return []string{cannotVerify(err)}
 	}
-	reasons := d.watcher.stale(&deps, t.needs.required)
+	var reasons []string
+	if x := t.needs.index; key.older && deps.Called == nil {
+		reasons = []string{untraced}
+	} else if x != nil {
+		reasons = fewOf(x.Verify(deps.Called))
+	}
+	if len(reasons) == 0 {
+		reasons = d.watcher.stale(&deps, t.needs.required)
+	}
 	d.verdicts.Store(key, reasons)
 	return reasons
 }

@@ -75,7 +75,7 @@ func (p *plan) execute(ctx context.Context) error {
 
 // prepare does what must precede the first job, and returns the sweep's opening record.
 func (e *execution) prepare(pending []*task) (opening string, err error) {
-	origin := e.store.originOf(e.subject.fn, e.subject.proven)
+	origin := e.store.checkoutOf(e.subject.fn, e.subject.proven)
 	if err := e.store.create(); err != nil {
 		return "", err
 	}
@@ -136,7 +136,7 @@ func (e *execution) settle(t *task, params Params, outcome Outcome, folder *Fold
 func (e *execution) start(t *task, params Params) (*Writer, error) {
 	w, err := e.store.startWriter(Manifest{
 		Key: t.Key, Question: t.question, Callable: e.subject.callable, Code: t.needs.code, Params: params,
-		Owned: e.subject.owned, OwnedLocal: e.subject.proven, Git: e.git, Environment: e.environments[t.needs],
+		Owned: e.subject.owned(), OwnedLocal: e.subject.index != nil, Git: e.git, Environment: e.environments[t.needs],
 	}, e.watcher)
 	return w, explainWrite(err)
 }
@@ -155,9 +155,10 @@ func (e *execution) run(ctx context.Context, t *task) {
 	w.compress = e.opts.Compress
 	w.onLate(func(err error) { e.noteLate(t, err) })
 
-	stop := e.observe(t, w.Recorder)
-	err = protect(func() error { return e.call(WithJob(ctx, w.Recorder), t.entry) })
-	stop()
+	err = protect(func() error {
+		defer e.observe(t, w.Recorder).stop()
+		return e.call(WithJob(ctx, w.Recorder), t.entry)
+	})
 	if ctx.Err() != nil {
 		// Even a nil error may come from a job that stopped short.
 		w.abandon()

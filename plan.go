@@ -43,8 +43,9 @@ func (p *plan) make(ctx context.Context, fn any) (err error) {
 		return err
 	}
 	p.watcher = p.store.newWatcher()
+	p.watcher.ignore = p.opts.Ignore
 	for _, path := range p.opts.Inputs {
-		if digest, err := p.watcher.now(p.watcher.inputNames(path)[0]); err != nil {
+		if digest, err := p.watcher.now(p.watcher.names(inputWitness, path)[0]); err != nil {
 			return fmt.Errorf("cannot read one of Options.Inputs: %w", err)
 		} else if digest == filehash.Absent {
 			return fmt.Errorf("%q is in Options.Inputs, and does not exist", path)
@@ -118,14 +119,8 @@ func (p *plan) question(h *value.Hasher, entry int) (string, value.Refs, error) 
 
 func (p *plan) needsOf(rev *revision) *needs {
 	n := &needs{revision: rev, required: environment(nil, nil).witnesses()}
-	if rev.complete {
-		n.required = environment(nil, rev.modules).witnesses()
-	}
-	for _, path := range slices.Concat(p.opts.Inputs, rev.files) {
-		n.watched = append(n.watched, p.watcher.inputNames(path)...)
-	}
-	for _, variable := range rev.env {
-		n.watched = append(n.watched, envWitness+variable)
+	for _, path := range p.opts.Inputs {
+		n.watched = append(n.watched, p.watcher.names(inputWitness, path)...)
 	}
 	for _, name := range n.watched {
 		n.required[name], _ = p.watcher.now(name) // what cannot be read becomes the job's doubt
@@ -156,8 +151,13 @@ func (p *plan) pending() []*task {
 func (p *plan) announce() {
 	said := map[string]bool{}
 	pending := p.pending()
+	met := map[*needs]bool{}
 	for _, t := range pending {
-		for _, notice := range slices.Concat(p.subject.notices, t.needs.notices) {
+		if met[t.needs] {
+			continue
+		}
+		met[t.needs] = true
+		for _, notice := range slices.Concat(p.subject.notices, t.needs.notices()) {
 			if !said[notice] {
 				said[notice] = true
 				p.opts.Progress(Event{Notice: notice, Total: len(pending)})

@@ -37,20 +37,20 @@ func (g Git) MarshalJSON() ([]byte, error) {
 	}{orNull(g.Commit), g.Dirty, orNull(g.Branch), g.Unknown})
 }
 
-// An origin is where a sweep's code came from.
-type origin struct {
+// A checkout is where a sweep's code came from.
+type checkout struct {
 	git   *Git
 	goSum *LockFile
 }
 
-// originOf looks at the checkout that holds fn. If proven is set, the source
+// checkoutOf looks at the checkout that holds fn. If proven is set, the source
 // there is known to be the running program's.
-func (s *Store) originOf(fn program.Func, proven bool) origin {
+func (s *Store) checkoutOf(fn program.Func, proven bool) checkout {
 	dir := sourceDir(fn)
 	if dir == "" {
-		return origin{git: &Git{Unknown: "the program's source was not found"}}
+		return checkout{git: &Git{Unknown: "the program's source was not found"}}
 	}
-	var o origin
+	var o checkout
 	if file := program.FindAbove(dir, "go.sum"); file != "" {
 		if sum, err := new(filehash.Cache).Snapshot(file); err == nil {
 			o.goSum = &LockFile{file, sum.Digest}
@@ -88,7 +88,7 @@ var processStart = time.Now()
 // The go command has just checked one that it runs from its own directories.
 func buildTime() time.Time {
 	exe, err := os.Executable()
-	if err != nil || strings.Contains(exe, "go-build") || strings.HasSuffix(filepath.Dir(exe), "-d") {
+	if err != nil || program.IsTemporary(exe) {
 		return processStart
 	}
 	if info, err := os.Stat(exe); err == nil && info.ModTime().Before(processStart) {

@@ -58,6 +58,12 @@ func (d *Deps) merge(other Deps) {
 			d.Witnesses[name] = v
 		}
 	}
+	if d.Called == nil {
+		d.Called = other.Called
+	} else if other.Called != nil {
+		d.Called = maps.Clone(d.Called)
+		maps.Copy(d.Called, other.Called)
+	}
 	d.Doubts = append(d.Doubts, other.Doubts...)
 	slices.Sort(d.Doubts)
 	d.Doubts = slices.Compact(d.Doubts)
@@ -74,6 +80,10 @@ const (
 	moduleWitness = "module "
 	inputWitness  = "input "
 	envWitness    = "env "
+
+	listingWitness = "listing " // the names in a directory
+	statWitness    = "stat "    // whether a path exists, and a file's size
+	ignoreWitness  = "ignore "  // an entry of Options.Ignore that hid a read
 )
 
 // UnmarshalJSON reads a value that is not a string, as Python has, as its text.
@@ -163,6 +173,7 @@ var libraryModules = []string{
 	"github.com/cloudflare/circl",
 	"github.com/cyphar/filepath-securejoin",
 	"github.com/emirpasic/gods",
+	"github.com/fxamacker/cbor/v2",
 	"github.com/go-git/gcfg",
 	"github.com/go-git/go-billy/v5",
 	"github.com/go-git/go-git/v5",
@@ -172,6 +183,7 @@ var libraryModules = []string{
 	"github.com/pjbgf/sha1cd",
 	"github.com/sergi/go-diff",
 	"github.com/spf13/afero",
+	"github.com/x448/float16",
 	"github.com/zeebo/blake3",
 	"golang.org/x/crypto",
 	"golang.org/x/mod",
@@ -228,12 +240,18 @@ func abbreviate(v string) string {
 }
 
 // Drift says why this process would not reuse a done job: one reason for each
-// witness that has changed since. It is empty if the result still holds. Use it
+// witness, and each entry of Called, that has changed since. It is empty if the result still holds. Use it
 // for jobs under your own keys; Plan gives the reasons for a sweep's.
 func (f *Folder) Drift() []string {
 	deps, err := f.Deps()
 	if err != nil {
 		return []string{cannotVerify(err)}
 	}
-	return f.store.newWatcher().stale(deps, environment(nil, nil).witnesses())
+	w := f.store.newWatcher()
+	for name := range deps.Witnesses {
+		if entry, ok := strings.CutPrefix(name, ignoreWitness); ok {
+			w.ignore = append(w.ignore, entry)
+		}
+	}
+	return append(w.stale(deps, environment(nil, nil).witnesses()), VerifyCalled(deps.Called)...)
 }

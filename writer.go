@@ -26,6 +26,8 @@ type Recorder struct {
 	dir    string
 	inputs *inputs
 
+	observer atomic.Pointer[observer] // set if Run runs the job in this process
+
 	compress bool // set before the first metric
 	outputs  outputs
 	keepRows atomic.Bool // sinks keep their rows for the next checkpoint
@@ -192,7 +194,7 @@ func (s *Store) newOwnWriter(key string, params any, caller program.Func) (*Writ
 	if err := s.checkStore(); err != nil {
 		return nil, err
 	}
-	origin := s.originOf(caller, false)
+	origin := s.checkoutOf(caller, false)
 	m.Git, m.Environment = origin.git, environment(origin.goSum, foreignModules())
 	if err := s.create(); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func study(ctx context.Context, w io.Writer, dir string, jobs []Params) error {
 	if err != nil {
 		return err
 	}
-	sweep, err := krum.Run(ctx, store, train, jobs, &krum.Options{Name: "byzantine", Version: "1"})
+	sweep, err := krum.Run(ctx, store, train, jobs, &krum.Options{Name: "byzantine"})
 	if err != nil {
 		return err
 	}

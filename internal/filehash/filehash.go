@@ -25,7 +25,10 @@ const Absent = "absent"
 // differ if it was written in between, even if its content was then restored.
 type Snapshot struct {
 	Digest string // in hex; depends on content and on names below the path alone
-	stamp  string
+	// Changed is when it, or anything below it, was last written, in nanoseconds
+	// since 1970. It is zero if that is not known.
+	Changed int64
+	stamp   string
 }
 
 // A Cache takes snapshots. The zero value is ready, and safe for concurrent use.
@@ -58,6 +61,7 @@ func (c *Cache) snapshot(path string, parents []fs.FileInfo) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	var content, stamps []byte
+	var changed int64
 	for _, e := range entries {
 		child := filepath.Join(path, e.Name())
 		if c.Skip != nil && c.Skip(child) {
@@ -68,9 +72,9 @@ func (c *Cache) snapshot(path string, parents []fs.FileInfo) (Snapshot, error) {
 			return Snapshot{}, err
 		}
 		content = fmt.Appendf(content, "%q %s\n", e.Name(), s.Digest)
-		stamps = append(stamps, s.stamp...)
+		stamps, changed = append(stamps, s.stamp...), max(changed, s.Changed)
 	}
-	return Snapshot{Bytes(append(content, "\x00directory"...)), Bytes(stamps)}, nil
+	return Snapshot{Bytes(append(content, "\x00directory"...)), changed, Bytes(stamps)}, nil
 }
 
 func (c *Cache) file(path string, info fs.FileInfo) (Snapshot, error) {
@@ -90,11 +94,47 @@ func (c *Cache) file(path string, info fs.FileInfo) (Snapshot, error) {
 	if _, err := io.CopyBuffer(h, struct{ io.Reader }{f}, buf); err != nil {
 		return Snapshot{}, err
 	}
-	s := Snapshot{hex.EncodeToString(h.Sum(nil)), stamp}
+	s := Snapshot{hex.EncodeToString(h.Sum(nil)), changeTime(info), stamp}
 	if settled {
 		c.files.Store(path, s)
 	}
 	return s, nil
+}
+
+func changeTime(info fs.FileInfo) int64 {
+	if _, changed := identity(info); !changed.IsZero() {
+		return changed.UnixNano()
+	}
+	return info.ModTime().UnixNano()
+}
+
+// Shallow describes what is at path without reading it: a file by its size, and
+// a directory by the names in it if withNames is set.
+func (c *Cache) Shallow(path string, withNames bool) (Snapshot, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return Snapshot{Digest: Absent}, nil
+	case err != nil:
+		return Snapshot{}, err
+	case !info.IsDir():
+		return Snapshot{Digest: fmt.Sprint(info.Size(), " bytes"), Changed: changeTime(info)}, nil
+	case !withNames:
+		return Snapshot{Digest: "directory"}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var names []byte
+	for _, e := range entries {
+		if c.Skip == nil || !c.Skip(filepath.Join(path, e.Name())) {
+			names = fmt.Appendf(names, "%q %t\n", e.Name(), e.IsDir())
+		}
+	}
+	return Snapshot{Digest: Bytes(names), Changed: changeTime(info)}, err
+}
+
+// Same reports whether nothing was written between two snapshots.
+func (s Snapshot) Same(other Snapshot) bool {
+	return s.Digest == other.Digest && s.stamp == other.stamp
 }
 
 // isSettled reports whether any later write would show in a file's change

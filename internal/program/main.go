@@ -5,10 +5,10 @@ import (
 	"go/build"
 	"go/parser"
 	"go/token"
+	"go/version"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -17,15 +17,15 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// fileList is the path that the toolchain gives a package named by its files.
-const fileList = "command-line-arguments"
+// FileList is the path that the toolchain gives a package named by its files.
+const FileList = "command-line-arguments"
 
 // Build returns the executable's build information, which is empty if it has none.
 var Build = sync.OnceValue(func() *debug.BuildInfo {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info
 	}
-	return &debug.BuildInfo{Path: fileList}
+	return &debug.BuildInfo{Path: FileList}
 })
 
 // MainPath is the import path of package main. It is the same under
@@ -40,43 +40,30 @@ var script struct {
 
 // mainPath takes one of main's source files, if the caller knows any.
 func mainPath(file string) string {
-	if p := Build().Path; p != fileList {
+	if p := Build().Path; p != FileList {
 		return p
 	}
 	script.Lock()
 	defer script.Unlock()
 	if script.path == "" {
 		if !strings.HasSuffix(file, ".go") {
-			file = mainFileOnStack()
+			file = MainFile()
 		}
 		if file == "" {
-			return fileList
+			return FileList
 		}
-		script.path = scriptPath(file)
+		script.path = ScriptPath(file)
 	}
 	return script.path
 }
 
-func mainFileOnStack() string {
-	pcs := make([]uintptr, 256)
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs)])
-	for {
-		frame, more := frames.Next()
-		if strings.HasPrefix(frame.Function, "main.") && strings.HasSuffix(frame.File, ".go") {
-			return frame.File
-		}
-		if !more {
-			return ""
-		}
-	}
-}
-
-func scriptPath(file string) string {
+// ScriptPath is MainPath for a program that was named by its files, given one of them.
+func ScriptPath(file string) string {
 	file, _ = filepath.Abs(file) // -trimpath leaves "./main.go"
 	dir, base := filepath.Split(file)
 	root, module := Module(dir)
 	if root == "" {
-		return path.Join(fileList, base)
+		return path.Join(FileList, base)
 	}
 	rel, _ := filepath.Rel(root, dir)
 	pkg := path.Join(module, filepath.ToSlash(rel))
@@ -93,19 +80,26 @@ func isLone(dir, base string) bool {
 	if err != nil || !slices.Contains(files, base) {
 		return true
 	}
-	mains := 0
-	for _, name := range files {
-		f, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.SkipObjectResolution)
-		if err != nil {
-			continue
-		}
-		for _, d := range f.Decls {
-			if fn, ok := d.(*ast.FuncDecl); ok && fn.Recv == nil && fn.Name.Name == "main" {
-				mains++
-			}
-		}
+	return len(slices.DeleteFunc(files, func(name string) bool { return !DeclaresMain(filepath.Join(dir, name)) })) > 1
+}
+
+// DeclaresMain reports whether a Go file has a func main.
+func DeclaresMain(file string) bool {
+	f, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)
+	return err == nil && slices.ContainsFunc(f.Decls, func(d ast.Decl) bool {
+		fn, ok := d.(*ast.FuncDecl)
+		return ok && fn.Recv == nil && fn.Name.Name == "main"
+	})
+}
+
+// Language returns the language version of the module that holds dir, or "".
+func Language(dir string) string {
+	file := FindAbove(dir, "go.mod")
+	data, _ := os.ReadFile(file)
+	if mod, err := modfile.ParseLax(file, data, nil); err == nil && mod.Go != nil {
+		return version.Lang("go" + mod.Go.Version)
 	}
-	return mains > 1
+	return ""
 }
 
 // Module returns the directory and path of the module that holds dir, or two
@@ -130,4 +124,9 @@ func FindAbove(dir, name string) string {
 			return ""
 		}
 	}
+}
+
+// IsTemporary reports whether an executable lies where "go run" puts them.
+func IsTemporary(exe string) bool {
+	return strings.Contains(exe, "go-build") || strings.HasSuffix(filepath.Dir(exe), "-d")
 }

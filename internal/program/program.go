@@ -104,3 +104,13 @@ func TypeName(t reflect.Type) string {
 	}
 	return t.String()
 }
+
+// PackageOf returns the import path of a function that the runtime names.
+func PackageOf(symbol string) string {
+	symbol, _, _ = strings.Cut(symbol, "[")
+	pkg, _ := splitSymbol(symbol)
+	if pkg == "main" {
+		return MainPath()
+	}
+	return pkg
+}

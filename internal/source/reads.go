@@ -1,0 +1,220 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"go/token"
+	"go/types"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"krum/internal/index"
+)
+
+// A reader is a function that reads what one of its arguments names.
+type reader struct {
+	name *regexp.Regexp
+	arg  int
+	kind index.ReadKind
+}
+
+var readers = []reader{
+	{oneOf(`os\.(Open|OpenFile|ReadFile|Readlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.ReadFile`, `path/filepath\.Walk(Dir)?`,
+		`archive/zip\.OpenReader`, `plugin\.Open`, `debug/\w+\.Open`, `(text|html)/template\.Parse(Files|Glob)`), 0, index.File},
+	{oneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.ParseDir`, `krum\.Input`), 1, index.File},
+	{oneOf(`(os|io/ioutil)\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
+	{oneOf(`os\.(Stat|Lstat)`), 0, index.Stat},
+	{oneOf(`os\.(Getenv|LookupEnv)`), 0, index.Env},
+}
+
+// unseen are the reads that not even a traced build can follow.
+var unseen = []struct {
+	name *regexp.Regexp
+	what string
+}{
+	{subprocess, index.Subprocess},
+	{oneOf(`krum\.Store\.(Collect|Stream|Folders?|Done|Attempts|List|Sweep)`), "the results of other jobs"},
+	{oneOf(`(net|net/rpc|net/smtp|crypto/tls)\.(Dialer\.)?(Dial|Listen|Lookup)\w*`, `net/http\.(Client\.)?(Get|Post|PostForm|Head|Do)`), "the network"},
+	{oneOf(`database/sql\.(DB|Tx|Conn|Stmt)\.Query\w*`), "a database"},
+	{oneOf(`(flag|github\.com/spf13/pflag)\.(Arg|Args|NArg|NFlag|Lookup|Visit|VisitAll)`, `os\.Args`), "the command line"},
+	{oneOf(`fmt\.Scan\w*`, `os\.Stdin`), "standard input"},
+	{oneOf(`context\.Context\.Value`), "a value from the context"},
+	{oneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
+	{oneOf(`(syscall|golang\.org/x/sys/\w+)\.Open(at)?`), "a file opened by a system call"},
+}
+
+var (
+	subprocess = oneOf(`os/exec\.Command(Context)?`, `os\.StartProcess`, `syscall\.(Exec|ForkExec)`)
+	// A dependency is taken to read a path, unless the function's name says that it writes.
+	pathParameter = regexp.MustCompile(`(?i)^(file|dir|path|fname|filename|filepath)s?$|(file|path|dir)(name)?s?$`)
+	looksLikePath = regexp.MustCompile(`^[\pL\pN_./ \\:~-]*(\pL[\pL\pN_-]*[/\\]|\.\pL)[\pL\pN_./ \\-]*$`)
+	writerName    = regexp.MustCompile(`Save|Write|Create|Export|Dump|Store|Output`)
+)
+
+// site names a line as the runtime can: by the base of its file.
+func (c *code) site(pos token.Pos) string {
+	at := c.fset.Position(pos)
+	return fmt.Sprint(filepath.Base(at.Filename), ":", at.Line)
+}
+
+// findReads finds where owned code takes values from outside the program.
+func (c *code) findReads() {
+	var operands []*ssa.Value
+	for _, fn := range c.funcs {
+		for in := range instructions(fn) {
+			call, isCall := in.(ssa.CallInstruction)
+			if isCall && !hasBody(callee(call)) && c.owner(in) != nil {
+				c.readsOf(call)
+			}
+			operands = in.Operands(operands[:0])
+			for _, op := range operands {
+				switch v := (*op).(type) {
+				case *ssa.Global:
+					c.noteUnseen(in, v.String())
+				case *ssa.Function: // which may be called anywhere, with any name
+					if object, ok := v.Object().(*types.Func); ok && !hasBody(generic(v)) && (!isCall || call.Common().Value != v) {
+						c.noteUnseen(in, nameOfFunc(object))
+						if r := readerNamed(nameOfFunc(object)); r != nil {
+							c.noteRead(in, r.kind, name{})
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func readerNamed(function string) *reader {
+	if i := slices.IndexFunc(readers, func(r reader) bool { return r.name.MatchString(function) }); i >= 0 {
+		return &readers[i]
+	}
+	return nil
+}
+
+func (c *code) readsOf(call ssa.CallInstruction) {
+	fn, args := declared(call), arguments(call)
+	if fn == nil || fn.Pkg() == nil {
+		return
+	}
+	function := nameOfFunc(fn)
+	switch r := readerNamed(function); {
+	case function == "os.OpenFile" && writesOnly(args[1]):
+		c.writes[c.site(call.Pos())] = true
+	case r != nil:
+		for _, n := range c.namesOf(args[r.arg], call) {
+			kind := r.kind
+			if dir := path.Dir(n.text); strings.HasSuffix(function, "Glob") && n.exact {
+				n.text, n.exact = dir, !strings.ContainsAny(dir, "*?[")
+			}
+			// A call of Input needs no help, unless it is made for the sake of other jobs.
+			if function == "krum.Input" {
+				if n.declared = false; !n.exact || c.when(call) == index.InJob {
+					continue
+				}
+			}
+			c.noteRead(call, kind, n)
+		}
+	case function == "os.ExpandEnv":
+		for _, n := range c.namesOf(args[0], call) {
+			os.Expand(n.text, func(variable string) string {
+				c.noteRead(call, index.Env, name{text: variable, exact: true, holder: n.holder})
+				return ""
+			})
+			if !n.exact {
+				c.noteRead(call, index.Env, n)
+			}
+		}
+	case subprocess.MatchString(function) && slices.ContainsFunc(args, func(arg ssa.Value) bool { return c.hasInput(arg, call) }):
+	case function == "os.Environ" && calls(call.Parent(), subprocess):
+	case isC(fn.Name()) && readsInC.MatchString(" "+strings.TrimPrefix(fn.Name(), "_Cfunc_")+"("):
+		c.addRead(call, nil, index.Unseen, "what C reads")
+	case c.noteUnseen(call, function):
+	case !c.isStandard(fn.Pkg()) && c.pkgs[fn.Pkg()] == nil && !IsLibrary(fn.Pkg().Path()):
+		c.handedPaths(call, fn)
+	}
+}
+
+// handedPaths watches the paths that owned code gives a dependency.
+func (c *code) handedPaths(call ssa.CallInstruction, fn *types.Func) {
+	if writerName.MatchString(fn.Name()) || isLogPackage(fn.Pkg()) || isFlagPackage(fn.Pkg()) {
+		return
+	}
+	args, params := arguments(call), fn.Signature().Params()
+	for i, arg := range args[max(0, len(args)-params.Len()):] {
+		if t := arg.Type().Underlying().String(); t != "string" && t != "[]string" {
+			continue
+		}
+		isPath := pathParameter.MatchString(params.At(i).Name())
+		for _, n := range c.namesOf(arg, call) {
+			if n.exact && n.text != "" && (isPath || looksLikePath.MatchString(n.text)) || !n.exact && isPath {
+				c.noteRead(call, index.Handed, n)
+			}
+		}
+	}
+}
+
+func calls(fn *ssa.Function, names *regexp.Regexp) bool {
+	for in := range instructions(fn) {
+		if call, ok := in.(ssa.CallInstruction); ok && names.MatchString(nameOfCall(call)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *code) hasInput(arg ssa.Value, call ssa.CallInstruction) bool {
+	return slices.ContainsFunc(c.namesOf(arg, call), func(n name) bool { return n.declared })
+}
+
+func writesOnly(flag ssa.Value) bool {
+	const accessMode, writeOnly = 3, 1 // on every system
+	constant, ok := flag.(*ssa.Const)
+	return ok && constant.Int64()&accessMode == writeOnly
+}
+
+func (c *code) noteUnseen(in ssa.Instruction, function string) bool {
+	for _, u := range unseen {
+		if u.name.MatchString(function) {
+			c.addRead(in, nil, index.Unseen, u.what)
+			return true
+		}
+	}
+	return false
+}
+
+func (c *code) noteRead(in ssa.Instruction, kind index.ReadKind, n name) {
+	switch {
+	case n.declared:
+	case n.exact:
+		c.addRead(in, n.holder, kind, n.text)
+	case kind == index.Env:
+		c.addRead(in, n.holder, index.ComputedEnv, "")
+	default:
+		c.addRead(in, n.holder, index.ComputedFile, n.text)
+	}
+}
+
+// addRead gives a read to the node that chose its name, so that a helper's
+// callers do not depend on each other's files.
+func (c *code) addRead(in, holder ssa.Instruction, kind index.ReadKind, what string) {
+	by, holder := c.owner(in), cmp.Or(holder, in)
+	if n := cmp.Or(c.owner(holder), by); by != nil {
+		n.Reads = append(n.Reads, index.Read{Kind: kind, When: c.when(holder), Name: what, At: c.at(in), In: by.Name})
+	}
+}
+
+func (c *code) when(in ssa.Instruction) index.When {
+	switch {
+	case len(c.initialisers(in)) > 0:
+		return index.Early
+	case c.cached[in]:
+		return index.Cached
+	}
+	return index.InJob
+}
