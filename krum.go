@@ -62,6 +62,9 @@ type Options struct {
 	// Compress keeps the rows of metrics as zstd. It changes no key.
 	Compress bool
 
+	// Workers is how many jobs run at a time.
+	Workers int
+
 	// Isolate runs each job in a fresh process of the same executable.
 	Isolate bool
 

@@ -149,9 +149,8 @@ func (p *plan) pending() []*task {
 
 // announce gives the notices about the jobs that have to run.
 func (p *plan) announce() {
-	said := map[string]bool{}
 	pending := p.pending()
-	met := map[*needs]bool{}
+	said, met := map[string]bool{}, map[*needs]bool{}
 	for _, t := range pending {
 		if met[t.needs] {
 			continue

@@ -88,36 +88,37 @@ func (o *origin) findCaller(frames []runtime.Frame, x *index.Index) {
 
 // findKeeper looks for an initialiser or a cache, which keeps what is read.
 func (o *origin) findKeeper(frames []runtime.Frame, x *index.Index) {
-	var inner []index.ID // the owned declarations so far, innermost first
-	keep := func(node index.ID, frame runtime.Frame) {
-		if o.shared {
-			return
-		}
-		o.shared, o.node = true, node
-		if pkg := program.PackageOf(frame.Function); x != nil && !x.Owned[pkg] {
-			o.module = moduleOf(pkg)
-			o.shared = o.module != "" && o.module != "krum"
-		}
-	}
+	var outermost, feeder index.ID // of the owned declarations so far
 	for i, frame := range frames {
-		if id, ok := nodeOfFrame(x, frame); ok {
-			if inner = append(inner, id); x.Fills[siteOf(frame)] {
-				keep(inner[0], frame)
+		keeper := frames[max(i-1, 0)]
+		id, owned := nodeOfFrame(x, frame)
+		if owned {
+			if outermost = id; x.FeedsAVariable(id) {
+				feeder = id
 			}
 		}
 		switch {
 		case strings.HasPrefix(frame.Function, "krum.protect"):
 			o.onJob = true
 			return
-		case i > 0 && onceFrame.MatchString(frame.Function) && program.PackageOf(frames[i-1].Function) != "sync":
-			keep(append(inner, index.Start)[0], frames[i-1])
-		case i > 0 && strings.HasPrefix(frame.Function, "runtime.doInit"):
-			keep(append([]index.ID{index.Start}, inner...)[len(inner)], frames[i-1])
+		case o.shared:
+			continue
+		case owned && x.Fills[siteOf(frame)]:
+			keeper = frame
+		case onceFrame.MatchString(frame.Function) && program.PackageOf(keeper.Function) != "sync":
+		case strings.HasPrefix(frame.Function, "runtime.doInit"):
+		default:
+			continue
+		}
+		o.shared, o.node = true, outermost
+		if pkg := program.PackageOf(keeper.Function); x != nil && !x.Owned[pkg] {
+			o.module = moduleOf(pkg)
+			o.shared = o.module != "" && o.module != "krum"
 		}
 	}
 	// A goroutine that a cache's code started has nothing else on its stack to show it.
-	if i := slices.IndexFunc(inner, x.FeedsAVariable); i >= 0 && !o.shared && !slices.Contains(inner, x.Main) {
-		o.shared, o.node = true, inner[i]
+	if !o.shared && feeder != index.Start {
+		o.shared, o.node, o.module = true, feeder, ""
 	}
 }
 

@@ -21,7 +21,7 @@ func (c *code) findEffects() {
 			if !ok || c.owner(in) == nil {
 				continue
 			}
-			if target := declared(call); target != nil && target.Pkg() != nil && !hasBody(callee(call)) || target != nil && c.consulted[c.byPath[target.Pkg().Path()]] {
+			if target := declared(call); target != nil && target.Pkg() != nil && (!hasBody(callee(call)) || c.consulted[c.byPath[target.Pkg().Path()]]) {
 				c.effect(call, target)
 			}
 		}

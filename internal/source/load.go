@@ -269,7 +269,8 @@ func (p *Program) initOrder() []*pkg {
 		if j := slices.IndexFunc(p.owned, func(k *pkg) bool { return k.Package == waiting[i] }); j >= 0 {
 			order = append(order, p.owned[j])
 		}
-		done[waiting[i].ImportPath], waiting = true, slices.Delete(waiting, i, i+1)
+		done[waiting[i].ImportPath] = true
+		waiting = slices.Delete(waiting, i, i+1)
 	}
 	return order
 }

@@ -163,10 +163,10 @@ func (r resolver) handed(param *ssa.Parameter) (names []name) {
 			case ok && strings.HasPrefix(nameOfCall(call), "path/filepath.Walk"):
 				found = r.resolve(call.Common().Args[0], call) // the walk's own read covers all below it
 			default:
-				found = []name{{}}
+				names = append(names, name{}) // whoever has the func chooses
 			}
 			for _, n := range found {
-				if n.holder == nil && ok {
+				if n.holder == nil {
 					n.holder = call
 				}
 				names = append(names, n)

@@ -114,7 +114,7 @@ func (c *code) readsOf(call ssa.CallInstruction) {
 			}
 			// A call of Input needs no help, unless it is made for the sake of other jobs.
 			if function == "krum.Input" {
-				if n.declared = false; !n.exact || c.when(call) == index.InJob {
+				if n.declared = false; !n.exact || c.when(call, call) == index.InJob {
 					continue
 				}
 			}
@@ -205,15 +205,15 @@ func (c *code) noteRead(in ssa.Instruction, kind index.ReadKind, n name) {
 func (c *code) addRead(in, holder ssa.Instruction, kind index.ReadKind, what string) {
 	by, holder := c.owner(in), cmp.Or(holder, in)
 	if n := cmp.Or(c.owner(holder), by); by != nil {
-		n.Reads = append(n.Reads, index.Read{Kind: kind, When: c.when(holder), Name: what, At: c.at(in), In: by.Name})
+		n.Reads = append(n.Reads, index.Read{Kind: kind, When: c.when(in, holder), Name: what, At: c.at(in), In: by.Name})
 	}
 }
 
-func (c *code) when(in ssa.Instruction) index.When {
+func (c *code) when(read, holder ssa.Instruction) index.When {
 	switch {
-	case len(c.initialisers(in)) > 0:
+	case len(c.initialisers(holder)) > 0 && len(c.initialisers(read)) > 0:
 		return index.Early
-	case c.cached[in]:
+	case c.cached[holder] || c.cached[read]:
 		return index.Cached
 	}
 	return index.InJob
