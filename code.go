@@ -1,9 +1,11 @@
 package krum
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"reflect"
 	"slices"
@@ -55,13 +57,24 @@ type revision struct {
 }
 
 // thisProcess is the code of an opaque build: nothing else is known to match it.
-var thisProcess = owner.Random()
+var thisProcess = func() string {
+	if t := ownTicket(); t != nil {
+		return t.Process
+	}
+	return owner.Random()
+}()
 
 // runningIndex describes the code of this executable.
 var runningIndex = sync.OnceValues(func() (*index.Index, error) {
 	switch {
 	case probe.Carried.Index != "":
 		return index.Decode(strings.NewReader(probe.Carried.Index))
+	case ownTicket() != nil && ownTicket().Index != "":
+		data, err := os.ReadFile(ownTicket().Index)
+		if err != nil {
+			return nil, err
+		}
+		return index.Decode(bytes.NewReader(data))
 	case testing.Testing():
 		return nil, errors.New("it is a test")
 	}

@@ -96,7 +96,12 @@ func collectAll(stream *Stream, faults error) (*Table, error) {
 }
 
 // Stream is Collect for a metric that may not fit in memory.
-func (s *Sweep) Stream(metric string) (*Stream, error) { return streamOf(s.answers(), metric) }
+func (s *Sweep) Stream(metric string) (*Stream, error) {
+	if err := s.whole(); err != nil {
+		return nil, err
+	}
+	return streamOf(s.answers(), metric)
+}
 
 func (s *Sweep) answers() []*Folder {
 	var folders []*Folder

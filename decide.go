@@ -62,7 +62,7 @@ func (d *decider) decide(t *task) error {
 	switch {
 	case errors.Is(current.fault, ErrNewerFormat):
 		return current.fault
-	case d.opts.Force:
+	case d.opts.Force && d.owns(t) && !seeksJob():
 		t.Reasons = []string{"forced"}
 		return nil
 	case current.status == StatusFailed:
@@ -148,7 +148,7 @@ func (d *decider) verify(t *task, f *Folder) []string {
 	if reasons := d.watcher.stale(&deps, t.needs.required); len(reasons) > 0 {
 		return reasons
 	}
-	return []string{cannotVerify(file + " does not match its digest")}
+	return []string{cannotVerify(f.deps.verify(file, data))}
 }
 
 // verdict judges a fingerprint that matches its digest.

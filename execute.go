@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"krum/internal/child"
 )
 
 const (
@@ -22,13 +26,15 @@ type execution struct {
 	*plan
 	git          *Git
 	environments map[*needs]Environment
+	ticket       ticket
 	commits      chan ending
+	stopped      atomic.Bool
 
-	mu           sync.Mutex // guards the rest, and the tasks' Jobs
-	errs         []error
-	late         map[*task]error
-	over         bool
-	ended, total int
+	mu                   sync.Mutex // guards the rest, and the tasks' Jobs
+	errs                 map[*task]error
+	late                 map[*task]error
+	over                 bool
+	ended, failed, total int
 }
 
 // An ending is a sealed job that waits for its commit.
@@ -36,6 +42,7 @@ type ending struct {
 	task      *task
 	writer    *Writer
 	cause     error
+	retried   bool // another attempt follows, unless the commit fails
 	committed chan struct{}
 }
 
@@ -48,52 +55,88 @@ func (p *plan) execute(ctx context.Context) error {
 		}
 		return nil
 	}
-	e := &execution{plan: p, total: len(pending), commits: make(chan ending, mostUncommitted), late: map[*task]error{}}
+	e := &execution{plan: p, total: len(pending), commits: make(chan ending, mostUncommitted), errs: map[*task]error{}, late: map[*task]error{}}
+	if p.opts.Isolate {
+		common, done, err := p.prepareChildren()
+		if err != nil {
+			return fmt.Errorf("krum: start the sweep: %w", err)
+		}
+		defer done()
+		ctx, e.ticket = child.InTest(ctx), common
+	}
 	opening, err := e.prepare(pending)
 	if err != nil {
 		return fmt.Errorf("krum: start the sweep: %w", explainWrite(err))
 	}
-	var committer sync.WaitGroup
-	committer.Go(e.commitAll)
-	for _, t := range pending {
-		if ctx.Err() != nil && !e.stopped() {
-			e.stop(fmt.Errorf("krum: %w", interruption(ctx)))
-		}
-		if e.stopped() {
-			break
-		}
-		e.run(ctx, t)
+	if p.opts.Progress == nil && !p.nested {
+		defer p.showProgress(len(pending))()
 	}
+	errs := e.runAll(ctx, pending)
+	if err := p.record(opening); err != nil {
+		errs = append(errs, fmt.Errorf("krum: record the sweep: %w", explainWrite(err)))
+	}
+	return errors.Join(errs...)
+}
+
+// runAll returns the errors in the order of the grid.
+func (e *execution) runAll(ctx context.Context, pending []*task) (errs []error) {
+	var committer, workers sync.WaitGroup
+	var next atomic.Int64
+	committer.Go(e.commitAll)
+	for range min(max(e.opts.Workers, 1), len(pending)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; int(i) < len(pending) && ctx.Err() == nil && !e.stopped.Load(); i = next.Add(1) - 1 {
+				for retries := e.opts.Retries; e.run(ctx, pending[i], retries > 0); retries-- {
+				}
+			}
+		})
+	}
+	workers.Wait()
 	close(e.commits)
 	committer.Wait()
 	e.failLateJobs()
-	if err := p.record(opening); err != nil {
-		e.stop(fmt.Errorf("krum: record the sweep: %w", explainWrite(err)))
+	for _, t := range pending {
+		if err := e.errs[t]; err != nil {
+			errs = append(errs, err)
+		}
 	}
-	return errors.Join(e.errs...)
+	has := func(o Outcome) bool {
+		return slices.ContainsFunc(pending, func(t *task) bool { return t.Outcome == o })
+	}
+	if ctx.Err() != nil && has(Pending) && !has(Interrupted) {
+		errs = append(errs, fmt.Errorf("krum: %w", interruption(ctx)))
+	}
+	return errs
 }
 
 // prepare does what must precede the first job, and returns the sweep's opening record.
 func (e *execution) prepare(pending []*task) (opening string, err error) {
-	origin := e.store.checkoutOf(e.subject.fn, e.subject.proven)
+	checkout := e.store.checkoutOf(e.subject.fn, e.subject.proven)
 	if err := e.store.create(); err != nil {
 		return "", err
 	}
-	if opening, err = e.store.noteUse(e.entriesOf(e.tasks), ""); err != nil {
-		return "", err
+	if !e.memo {
+		if opening, err = e.store.noteUse(e.entriesOf(e.own()), ""); err != nil {
+			return "", err
+		}
 	}
-	e.git, e.environments = origin.git, map[*needs]Environment{}
+	e.git, e.environments = checkout.git, map[*needs]Environment{}
 	for _, t := range pending {
 		if _, ok := e.environments[t.needs]; !ok {
-			e.environments[t.needs] = environment(origin.goSum, t.needs.modules)
+			e.environments[t.needs] = environment(checkout.goSum, t.needs.modules)
 			if err := t.needs.save(e.store); err != nil {
 				return "", err
 			}
 		}
 	}
+	if e.opts.Force {
+		if err := e.store.dropCheckpoints(pending...); err != nil {
+			return "", err
+		}
+	}
 	e.announce()
-	if g := e.git; g != nil && g.Dirty != nil && *g.Dirty {
-		e.opts.Progress(Event{Notice: "the git working tree is dirty: no commit holds the source of these results", Total: e.total})
+	if g := e.git; g != nil && g.Dirty != nil && *g.Dirty && !e.nested {
+		e.tell(Event{Notice: "the git working tree is dirty: no commit holds the source of these results", Total: e.total})
 	}
 	return opening, nil
 }
@@ -105,32 +148,27 @@ func interruption(ctx context.Context) error {
 	return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 }
 
-func (e *execution) stop(err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.errs = append(e.errs, err)
-}
-
-func (e *execution) stopped() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return len(e.errs) > 0 || len(e.late) > 0
-}
-
-// settle gives a job its outcome. Any error stops the sweep.
+// settle gives a job its outcome. An error stops the sweep, unless KeepGoing is
+// set and the job's failure could be stored.
 func (e *execution) settle(t *task, params Params, outcome Outcome, folder *Folder, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t.Outcome == Pending {
 		e.ended++
 	}
+	if outcome == Failed {
+		e.failed++
+	}
 	t.Outcome, t.Folder, t.Err = outcome, folder, err
 	if err != nil && len(params) > 0 {
-		e.errs = append(e.errs, fmt.Errorf("krum: job %s (%v): %w", t.Key, params, err))
+		e.errs[t] = fmt.Errorf("krum: job %s (%v): %w", t.Key, params, err)
 	} else if err != nil {
-		e.errs = append(e.errs, fmt.Errorf("krum: job %s: %w", t.Key, err))
+		e.errs[t] = fmt.Errorf("krum: job %s: %w", t.Key, err)
 	}
-	e.opts.Progress(Event{Job: new(t.Job), Ended: e.ended, Total: e.total})
+	if err != nil && (!e.opts.KeepGoing || folder == nil) {
+		e.stopped.Store(true)
+	}
+	e.tell(Event{Job: new(t.Job), Ended: e.ended, Failed: e.failed, Total: e.total})
 }
 
 func (e *execution) start(t *task, params Params) (*Writer, error) {
@@ -141,8 +179,9 @@ func (e *execution) start(t *task, params Params) (*Writer, error) {
 	return w, explainWrite(err)
 }
 
-// run runs one job, and hands it to the committer.
-func (e *execution) run(ctx context.Context, t *task) {
+// run makes one attempt at a job, and hands it to the committer. It reports
+// whether another should follow.
+func (e *execution) run(ctx context.Context, t *task, mayRetry bool) (again bool) {
 	params, err := e.params(t)
 	var w *Writer
 	if err == nil {
@@ -150,26 +189,50 @@ func (e *execution) run(ctx context.Context, t *task) {
 	}
 	if err != nil {
 		e.settle(t, params, Failed, nil, err)
-		return
+		return false
 	}
 	w.compress = e.opts.Compress
 	w.onLate(func(err error) { e.noteLate(t, err) })
 
-	err = protect(func() error {
-		defer e.observe(t, w.Recorder).stop()
-		return e.call(WithJob(ctx, w.Recorder), t.entry)
-	})
+	err = e.runInTime(ctx, t, w)
 	if ctx.Err() != nil {
 		// Even a nil error may come from a job that stopped short.
 		w.abandon()
 		e.settle(t, params, Interrupted, nil, interruption(ctx))
-		return
+		return false
 	}
-	end := ending{t, w, w.seal(err), make(chan struct{})}
-	wait := end.cause != nil || time.Since(w.started) > worthWaiting
+	cause := w.seal(err)
+	end := ending{t, w, cause, cause != nil && mayRetry && !e.stopped.Load(), make(chan struct{})}
+	wait := cause != nil || time.Since(w.started) > worthWaiting
 	if e.commits <- end; wait {
 		<-end.committed
 	}
+	return end.retried && t.Outcome == Pending
+}
+
+func (e *execution) runInTime(ctx context.Context, t *task, w *Writer) (err error) {
+	if e.opts.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, e.opts.Timeout)
+		defer cancel()
+	}
+	if e.opts.Isolate {
+		err = e.runIsolated(ctx, t, w)
+	} else {
+		err = e.runHere(ctx, t, w.Recorder)
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("timed out after %v: %w", e.opts.Timeout, ctx.Err())
+	}
+	return err
+}
+
+// runHere calls a task's function in this process.
+func (p *plan) runHere(ctx context.Context, t *task, r *Recorder) error {
+	return protect(func() error {
+		defer p.observe(t, r).stop()
+		return p.call(WithJob(ctx, r), t.entry)
+	})
 }
 
 // protect calls job in a goroutine of its own, and turns a panic or a
@@ -203,7 +266,9 @@ func (e *execution) commitAll() {
 			batch, writers = append(batch, next), append(writers, next.writer)
 		}
 		for i, err := range e.store.promote(writers) {
-			e.conclude(batch[i].task, writers[i], batch[i].cause, err)
+			if end := batch[i]; !end.retried || err != nil {
+				e.conclude(end.task, end.writer, end.cause, err)
+			}
 			close(batch[i].committed)
 		}
 	}
@@ -219,6 +284,9 @@ func (e *execution) conclude(t *task, w *Writer, cause, commitErr error) {
 	case cause != nil:
 		e.settle(t, params, Failed, w.folder(), cause)
 	default:
+		if w.resumable.Load() {
+			_ = e.store.dropCheckpoints(t) // or else GC will
+		}
 		e.settle(t, params, Done, w.folder(), nil)
 	}
 }
@@ -230,6 +298,9 @@ func (e *execution) noteLate(t *task, err error) {
 	defer e.mu.Unlock()
 	if _, known := e.late[t]; !known && !e.over {
 		e.late[t] = err
+		if !e.opts.KeepGoing {
+			e.stopped.Store(true)
+		}
 	} else if !known && t.Outcome == Done {
 		panic(err)
 	}

@@ -1,11 +1,13 @@
 package krum
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -74,8 +76,45 @@ func (f files) read(name string) ([]byte, error) {
 	if fast, ok := f.fs.(readFS); ok {
 		return fast.ReadFile(name)
 	}
-	defer f.reading()()
-	return afero.ReadFile(f.fs, name)
+	file, err := f.open(name, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		err = syscall.EISDIR
+	case info.Size() > largestFile:
+		err = errors.New("file is larger than 256 MiB")
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+	}
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(file, largestFile))
+	return data.Bytes(), err
+}
+
+// largestFile bounds what is read whole, such as a manifest. fs.Disk has the same bound.
+const largestFile = 256 << 20
+
+// create makes a new file, and the directories above it.
+func (f files) create(name string) (afero.File, error) {
+	if err := f.mkdirAll(path.Dir(name)); err != nil {
+		return nil, err
+	}
+	return f.open(name, createNew)
+}
+
+func (f files) truncate(name string, size int64) error {
+	file, err := f.open(name, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(size), file.Close())
 }
 
 // write opens a file with flag, writes data and closes it.

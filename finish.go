@@ -56,6 +56,10 @@ func (w *Writer) complete() (promotion, error) {
 		return promotion{}, err
 	}
 
+	if max(len(manifest), len(deps)) > largestFile {
+		return promotion{}, errors.New("the manifest or the fingerprint would be larger than 256 MiB")
+	}
+
 	job := promotion{key: m.Key, dir: w.dir, files: append(outputs, w.dir+"/"+metricsDir)}
 	for _, info := range m.Metrics {
 		job.files = append(job.files, w.dir+"/"+metricsDir+"/"+info.Name)
@@ -90,6 +94,9 @@ func (p *panicError) Unwrap() error {
 // traceback is the content of a FAILED marker: the error, its chain of causes
 // with their types, and the stack of a panic.
 func traceback(err error) string {
+	if c := findError[*childError](err); c != nil {
+		return c.traceback
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "%+v\n\nerror chain:\n", err)
 	var describe func(err error, depth int)
@@ -104,7 +111,7 @@ func traceback(err error) string {
 		}
 	}
 	describe(err, 1)
-	if p := asPanic(err); p != nil {
+	if p := findError[*panicError](err); p != nil {
 		fmt.Fprintf(&b, "\n%s", p.stack)
 	}
 	return b.String()
@@ -119,8 +126,8 @@ func causes(err error) (list []error) {
 	return []error{errors.Unwrap(err)}
 }
 
-func asPanic(err error) (p *panicError) {
+func findError[E error](err error) (found E) {
 	defer func() { _ = recover() }()
-	p, _ = errors.AsType[*panicError](err)
-	return p
+	found, _ = errors.AsType[E](err)
+	return found
 }

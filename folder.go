@@ -1,6 +1,8 @@
 package krum
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -148,6 +150,12 @@ func (s *Store) readFinished(dir string) (*Manifest, error) {
 	if m.Format > format {
 		return nil, checkFormat(file, data)
 	}
+	if m.Format == 0 && bytes.Contains(data, []byte("\r\n")) && !strings.HasPrefix(m.Environment.Platform, "Windows") {
+		for name, info := range m.Metrics {
+			info.converted = true
+			m.Metrics[name] = info
+		}
+	}
 	return m, nil
 }
 
@@ -215,6 +223,13 @@ func (f *Folder) Traceback() (string, error) {
 	}
 	data, err := f.readFile(failedMarker)
 	return string(data), f.wrap(err)
+}
+
+// failure returns the first line of a failed job's traceback.
+func (f *Folder) failure() error {
+	text, err := f.Traceback()
+	message, _, _ := strings.Cut(text, "\n")
+	return cmp.Or(err, errors.New(message))
 }
 
 // MetricNames returns the names of the job's metrics, sorted.

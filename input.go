@@ -44,6 +44,7 @@ type watcher struct {
 	dir    string // the working directory at the start, which relative inputs are named from
 	ignore []string
 	hashes filehash.Cache
+	steps  sync.Map // stepKey → *step: the memoised calls of the sweep's jobs
 	seen   sync.Map // name → func() (string, error): one look at each witness for all decisions
 }
 
@@ -225,6 +226,8 @@ func (in *inputs) inherit(other Deps) {
 
 // use makes the job depend on a stored result that it did not compute itself.
 func (in *inputs) use(result Deps) {
+	result.Witnesses = maps.Clone(result.Witnesses)
+	maps.DeleteFunc(result.Witnesses, func(name, _ string) bool { return strings.HasPrefix(name, ignoreWitness) })
 	in.inherit(result)
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -19,6 +19,7 @@ type journalLine struct {
 	Child   *Deps     `json:"child,omitempty"` // the inputs that an attached Recorder saw
 
 	Outputs map[string]File `json:"outputs,omitempty"` // and the files that it wrote
+	Verdict *verdict        `json:"verdict,omitempty"` // how an isolated job ended
 }
 
 func (s *Store) writeJournal(dir string, flag int, line journalLine) error {

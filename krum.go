@@ -34,7 +34,9 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"testing"
+	"time"
+
+	"krum/internal/remote"
 )
 
 // Options adjust a sweep. Nil, like the zero value, gives the defaults.
@@ -46,10 +48,12 @@ type Options struct {
 	Force bool
 
 	// Uses names values that every job depends on, beside its parameters. They
-	// are hashed as parameters are, and become columns.
+	// are hashed as parameters are, and become columns. A variable that the job
+	// captures, or that is set at run time, is declared by its name here.
 	Uses map[string]any
 
-	// Ignore names what the jobs capture or read that does not affect their results.
+	// Ignore lists what cannot affect a result: variables, functions whose reads
+	// krum cannot follow, and patterns for files and environment variables.
 	Ignore []string
 
 	// Inputs are files and directories that every job reads. See Input.
@@ -62,29 +66,31 @@ type Options struct {
 	// Compress keeps the rows of metrics as zstd. It changes no key.
 	Compress bool
 
-	// Workers is how many jobs run at a time.
+	// Workers is how many jobs run at a time. The default is one.
 	Workers int
 
-	// Isolate runs each job in a fresh process of the same executable.
+	// Isolate runs each job in a fresh process of the same executable, so that a
+	// crash fails that job alone. The process runs main up to this sweep, where
+	// earlier sweeps return their recorded results, and exits after its job.
 	Isolate bool
 
+	// KeepGoing runs the other jobs after one has failed.
+	KeepGoing bool
+
+	// Timeout, if set, fails a job that takes longer. Its context ends then, and
+	// under Isolate its process is killed.
+	Timeout time.Duration
+
+	// Retries is how many more times a failed job is tried.
+	Retries int
+
+	// Shard runs one part of the sweep, and leaves the rest to other processes.
+	// If it is zero, the environment can set it, as in KRUM_SHARD=0/4.
+	Shard Shard
+
 	// Progress is told of each notice and each job that ends, one call at a time.
-	// If it is nil, notices go to standard error, except under go test.
+	// If it is nil, progress is shown on standard error, except under go test.
 	Progress func(Event)
-}
-
-// An Event is a notice, or the end of a job that ran.
-type Event struct {
-	Notice string // something that the user should know, such as a dirty tree
-	Job    *Job   // nil for a notice
-	Ended  int    // how many jobs have ended so far
-	Total  int    // how many the sweep has to run
-}
-
-func printNotices(e Event) {
-	if e.Notice != "" && !testing.Testing() {
-		fmt.Fprintln(os.Stderr, "krum:", e.Notice)
-	}
 }
 
 // Run calls fn, in order, for each entry of the grid that has no valid result
@@ -93,24 +99,33 @@ func printNotices(e Event) {
 // An entry may be any value without channels, open files or closures. The
 // fields of a struct become the columns of a table.
 //
+// Run refuses to start if a job depends on a variable whose value its source
+// does not show. The error says how to declare it.
+//
 // A job that returns an error or panics leaves a FAILED folder and stops the
 // sweep. A job whose ctx is cancelled is not promoted. In both cases Run returns
 // the Sweep with the error, and the jobs that finished can be read from it.
 func Run[P any](ctx context.Context, store *Store, fn func(context.Context, P) error, grid []P, opts *Options) (*Sweep, error) {
-	p, err := planGrid(ctx, store, fn, grid, opts)
+	p, err := newPlan(ctx, store, fn, fn == nil, grid, opts, fn)
 	if err != nil {
 		return nil, err
 	}
-	err = p.execute(ctx)
-	return p.sweep(), err
+	if err = p.run(ctx); !p.decided {
+		return nil, err
+	}
+	sweep := p.sweep()
+	return sweep, errors.Join(err, passOn(ctx, sweep.answers()...))
 }
 
 // Plan decides as Run does, but runs nothing and writes nothing to the store.
 // The jobs that would run are Pending, with their reasons.
 func Plan[P any](ctx context.Context, store *Store, fn func(context.Context, P) error, grid []P, opts *Options) (*Sweep, error) {
-	p, err := planGrid(ctx, store, fn, grid, opts)
+	p, err := newPlan(ctx, store, fn, fn == nil, grid, opts, fn)
 	if err != nil {
 		return nil, err
+	}
+	if err := p.decide(ctx); err != nil {
+		return nil, fmt.Errorf("krum: %w", err)
 	}
 	p.announce()
 	sweep := p.sweep()
@@ -118,24 +133,56 @@ func Plan[P any](ctx context.Context, store *Store, fn func(context.Context, P) 
 	return sweep, nil
 }
 
-func planGrid[P any](ctx context.Context, store *Store, fn func(context.Context, P) error, grid []P, opts *Options) (*plan, error) {
-	if store == nil || fn == nil {
+// newPlan prepares a sweep that is identified by fn, and whose jobs are run by call.
+func newPlan[P any](ctx context.Context, store *Store, fn any, isNil bool, grid []P, opts *Options, call func(context.Context, P) error) (*plan, error) {
+	if store == nil || isNil {
 		return nil, errors.New("krum: a sweep needs a store and a function, and one of them is nil")
 	}
 	grid = slices.Clone(grid)
 	p := &plan{
-		store: store,
-		grid:  reflect.ValueOf(grid),
-		call:  func(ctx context.Context, entry int) error { return fn(ctx, grid[entry]) },
+		store: store, grid: reflect.ValueOf(grid), nested: CurrentJob(ctx) != nil,
+		call: func(ctx context.Context, entry int) error { return call(ctx, grid[entry]) },
 	}
 	if opts != nil {
 		p.opts = *opts
 	}
-	if p.opts.Progress == nil {
-		p.opts.Progress = printNotices
+	if p.nested && p.opts.Isolate {
+		return nil, errors.New("krum: a sweep inside a job cannot use Isolate; isolate the outer one")
 	}
-	if err := p.make(ctx, fn); err != nil {
+	if err := p.examine(fn); err != nil {
 		return nil, fmt.Errorf("krum: %w", err)
 	}
 	return p, nil
+}
+
+// run does what this process is there for: usually to run the pending jobs.
+func (p *plan) run(ctx context.Context) error {
+	isChild := seeksJob() && !p.nested && !p.memo
+	if isChild {
+		p.serveTicket(ctx)
+	}
+	if err := p.decide(ctx); err != nil {
+		return fmt.Errorf("krum: %w", err)
+	}
+	p.decided = true
+	if isChild {
+		if replayed, err := p.replay(); replayed {
+			return err
+		}
+		p.opts.Isolate = false
+	}
+	submitted := os.Getenv(remote.SubmitVariable) != ""
+	if p.nested || p.memo && submitted {
+		return p.execute(ctx)
+	}
+	if file := os.Getenv(remote.PlanVariable); file != "" {
+		p.reportPlan(file)
+		return nil
+	}
+	if submitted && p.unfinished() {
+		err := p.execute(ctx)
+		fmt.Println(p.sweep())
+		exit(err)
+	}
+	return p.execute(ctx)
 }

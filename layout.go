@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/spf13/afero"
 )
 
 // format is the version of docs/format.md that this package writes. Python's
@@ -152,17 +150,10 @@ func gitFiles(existing []string) []textFile {
 // holder returns a test of whether a path of the operating system is the store
 // or one of its own entries, rather than a user's file that lies beside them.
 func (s *Store) holder() func(string) bool {
-	var root string
-	switch fsys := s.files.fs.(type) {
-	case dirFS:
-		root = fsys.Dir()
-	case *afero.BasePathFs:
-		root, _ = fsys.RealPath(".")
-	}
+	root := s.dir()
 	if root == "" {
 		return func(string) bool { return false }
 	}
-	root, _ = filepath.Abs(root)
 	roots := []string{root}
 	if real, err := filepath.EvalSymlinks(root); err == nil && real != root {
 		roots = append(roots, real)
@@ -174,11 +165,16 @@ func (s *Store) holder() func(string) bool {
 				return false
 			}
 			name, _, _ := strings.Cut(filepath.ToSlash(rel), "/")
-			if slices.Contains(ownNames, name) || isRunKey(name) {
+			if slices.Contains(ownNames, name) || isRunKey(name) || name == ".gitignore" && s.wroteIgnoreFile() {
 				return true
 			}
 			job, _ := s.files.exists(path.Join(name, depsFile))
 			return job
 		})
 	}
+}
+
+func (s *Store) wroteIgnoreFile() bool {
+	data, _ := s.files.read(".gitignore")
+	return string(data) == gitFiles([]string{"a user's file"})[0].text
 }

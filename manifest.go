@@ -1,6 +1,7 @@
 package krum
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -78,7 +79,7 @@ func (f File) verify(name string, data []byte) error {
 	if f.BLAKE3 == "" || f == fileOf(data) {
 		return nil
 	}
-	return damaged(name, fmt.Errorf("its %d bytes do not match the digest of the %d that were written", len(data), f.Size))
+	return mismatch(name, int64(len(data)), f.Size, f == fileOf(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))))
 }
 
 // MetricInfo describes one metric of a job.
@@ -87,6 +88,8 @@ type MetricInfo struct {
 	Name string `json:"file"`  // of its file, in the folder's metrics directory
 	Rows *int   `json:"rows"`  // nil if the count was not recorded
 	File
+
+	converted bool // it has no digest, and its store's line ends have been changed
 }
 
 // Metrics describes a job's metrics, by name.

@@ -104,11 +104,13 @@ type sink struct {
 	rec  *Recorder
 	name string
 	kind reflect.Kind
-	path string
 
 	mu       sync.Mutex
 	info     MetricInfo
 	rows     int
+	mapAt    int            // the row at which the file is worth mapping
+	path     string         // of the file that rows are appended to
+	written  int64          // its size
 	out      io.WriteCloser // nil if the file is opened for each row
 	isHandle bool           // out counts towards mostHandles
 	hash     *blake3.Hasher // made once there is enough to hash
@@ -156,23 +158,35 @@ func (r *Recorder) register(name string, kind reflect.Kind) (*sink, error) {
 
 func (s *sink) create(unique bool) error {
 	s.info = MetricInfo{Type: dtypeOf(s.kind), Name: rows.Escape(s.name, unique) + ".csv"}
+	if s.rec.compress {
+		s.info.Name += compressedSuffix
+	}
 	if s.rec.taken[strings.ToLower(s.info.Name)] {
 		return os.ErrExist
 	}
-	s.path = s.rec.dir + "/" + metricsDir + "/" + s.info.Name
-	file, err := s.rec.store.files.open(s.path, createNew|os.O_APPEND)
+	file := s.rec.dir + "/" + metricsDir + "/" + s.info.Name
+	if !s.rec.compress {
+		s.unhashed = append(make([]byte, 0, 512), rows.Header...)
+		return s.begin(file, s.unhashed)
+	}
+	s.rec.packed.Add(1)
+	if err := s.rec.store.files.write(file, createNew, nil); err != nil {
+		return err
+	}
+	return s.begin(tailName(file, 0), []byte(rows.Header))
+}
+
+// begin creates the file that rows are appended to.
+func (s *sink) begin(name string, header []byte) error {
+	file, err := s.rec.store.files.open(name, createNew|os.O_APPEND)
 	if err != nil {
 		return err
 	}
-	s.unhashed = append(make([]byte, 0, 512), rows.Header...)
-	s.out, s.isHandle = file, true
+	s.path, s.written, s.mapAt, s.out, s.isHandle = name, int64(len(header)), max(s.rows, mapAfterRows), file, true
 	tooMany := handles.Add(1) > mostHandles
-	if err := writeAll(file, s.unhashed); err != nil || tooMany {
-		if err = errors.Join(err, s.closeOut()); err != nil {
-			return err
-		}
+	if err := writeAll(file, header); err != nil || tooMany {
+		return errors.Join(err, s.closeOut())
 	}
-	s.info.Size = int64(len(s.unhashed))
 	return nil
 }
 
@@ -180,7 +194,9 @@ func (s *sink) create(unique bool) error {
 func (s *sink) writeRow(start int) {
 	row := s.unhashed[start:]
 	var err error
-	if s.rows == mapAfterRows && !s.broken {
+	if len(row) > rows.LongestRow {
+		err = rows.ErrLongRow
+	} else if s.rows == s.mapAt && !s.broken {
 		err = s.switchToMapping()
 	}
 	switch {
@@ -196,26 +212,21 @@ func (s *sink) writeRow(start int) {
 		return
 	}
 	s.rows++
-	if s.rec.keepRows.Load() {
+	if s.rec.resumable.Load() {
 		s.kept = append(s.kept, row...)
 	}
-	s.info.Size += int64(len(row))
-	if len(s.unhashed) >= hashEvery {
+	s.written += int64(len(row))
+	if s.rec.compress {
+		if s.unhashed = s.unhashed[:0]; s.written >= segmentSize || s.written >= smallSegmentSize && s.rec.packed.Load() > manyMetrics {
+			s.report(s.packTail(false))
+		}
+	} else if len(s.unhashed) >= hashEvery {
 		if s.hash == nil {
 			s.hash = blake3.New()
 		}
 		_, _ = s.hash.Write(s.unhashed)
 		s.unhashed = s.unhashed[:0]
 	}
-}
-
-// pushRow appends a row that is already encoded, with its newline.
-func (s *sink) pushRow(row []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	start := len(s.unhashed)
-	s.unhashed = append(s.unhashed, row...)
-	s.writeRow(start)
 }
 
 func (s *sink) report(err error) {
@@ -257,11 +268,11 @@ func (s *sink) close() MetricInfo {
 	defer s.mu.Unlock()
 	s.closed = true
 	s.report(s.closeOut())
-	if s.broken {
+	if s.rec.compress {
+		s.report(s.packTail(true))
+	} else if s.info.Size = s.written; s.broken {
 		// Drop a half-written row, so that the failed job's rows can be read.
-		if file, err := s.rec.store.files.open(s.path, os.O_WRONLY); err == nil {
-			_ = errors.Join(file.Truncate(s.info.Size), file.Close())
-		}
+		_ = s.rec.store.files.truncate(s.path, s.written)
 	}
 	if s.hash == nil {
 		s.info.File = fileOf(s.unhashed)

@@ -3,6 +3,8 @@ package krum
 import (
 	"context"
 	"fmt"
+	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -17,6 +19,10 @@ type plan struct {
 	grid  reflect.Value
 	call  func(ctx context.Context, entry int) error
 
+	nested  bool // it was called from a job
+	memo    bool
+	decided bool
+
 	subject *subject
 	watcher *watcher
 	entries []*task // one for each entry of the grid
@@ -27,6 +33,7 @@ type plan struct {
 type task struct {
 	Job
 	entry    int // the first in the grid that asks for it
+	rank     int // its place among the sweep's questions, if that is sharded
 	question string
 	needs    *needs
 }
@@ -38,7 +45,19 @@ type needs struct {
 	required Witnesses // what a stored result must have recorded
 }
 
-func (p *plan) make(ctx context.Context, fn any) (err error) {
+// examine checks the options, and identifies the function.
+func (p *plan) examine(fn any) (err error) {
+	if o := &p.opts; o.Workers < 0 || o.Retries < 0 || o.Timeout < 0 {
+		return fmt.Errorf("the options Workers (%d), Retries (%d) and Timeout (%v) cannot be negative", o.Workers, o.Retries, o.Timeout)
+	}
+	for _, entry := range p.opts.Ignore {
+		if _, err := path.Match(filepath.ToSlash(entry), ""); err != nil || entry == "" {
+			return fmt.Errorf("%q in Options.Ignore is neither a name nor a pattern", entry)
+		}
+	}
+	if err := p.chooseShard(); err != nil {
+		return err
+	}
 	if err := p.store.checkStore(); err != nil {
 		return err
 	}
@@ -51,14 +70,22 @@ func (p *plan) make(ctx context.Context, fn any) (err error) {
 			return fmt.Errorf("%q is in Options.Inputs, and does not exist", path)
 		}
 	}
-	if p.subject, err = identify(fn, &p.opts); err != nil {
-		return err
-	}
-	if err := p.assignKeys(); err != nil {
-		return err
+	p.subject, err = identify(fn, &p.opts)
+	return err
+}
+
+// decide gives each task its outcome or its reasons to run.
+func (p *plan) decide(ctx context.Context) error {
+	if p.tasks == nil {
+		if err := p.assignKeys(); err != nil {
+			return err
+		}
 	}
 	if err := p.subject.refusal(); err != nil {
 		return err
+	}
+	if p.sharded() {
+		p.rank()
 	}
 	d := newDecider(p)
 	return inParallel(len(p.tasks), func(i int) error {
@@ -90,13 +117,16 @@ func (p *plan) assignKeys() error {
 			if byRevision[rev] == nil {
 				byRevision[rev] = p.needsOf(rev)
 			}
-			t = &task{entry: entry, question: question, needs: byRevision[rev]}
-			t.Key, t.Outcome = question[:halfKey]+rev.code.Hash[:halfKey], Pending
+			t = newTask(entry, question, byRevision[rev])
 			byQuestion[question], p.tasks = t, append(p.tasks, t)
 		}
 		p.entries = append(p.entries, t)
 	}
 	return nil
+}
+
+func newTask(entry int, question string, n *needs) *task {
+	return &task{Job: Job{Key: question[:halfKey] + n.code.Hash[:halfKey], Outcome: Pending}, entry: entry, question: question, needs: n}
 }
 
 // question hashes what an entry asks: the function's location, the parameters and Uses.
@@ -143,8 +173,9 @@ func (p *plan) params(t *task) (Params, error) {
 	return encodeParams(&h, p.grid.Index(t.entry), p.opts.Uses)
 }
 
+// pending returns the jobs that this process has to run.
 func (p *plan) pending() []*task {
-	return slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool { return t.Outcome != Pending })
+	return slices.DeleteFunc(p.own(), func(t *task) bool { return t.Outcome != Pending })
 }
 
 // announce gives the notices about the jobs that have to run.
@@ -159,14 +190,14 @@ func (p *plan) announce() {
 		for _, notice := range slices.Concat(p.subject.notices, t.needs.notices()) {
 			if !said[notice] {
 				said[notice] = true
-				p.opts.Progress(Event{Notice: notice, Total: len(pending)})
+				p.tell(Event{Notice: notice, Total: len(pending)})
 			}
 		}
 	}
 }
 
 func (p *plan) sweep() *Sweep {
-	s := &Sweep{Jobs: make([]Job, len(p.entries))}
+	s := &Sweep{Jobs: make([]Job, len(p.entries)), sharded: p.sharded()}
 	for i, t := range p.entries {
 		s.Jobs[i] = t.Job
 		s.Jobs[i].Reasons = slices.Clone(t.Reasons)

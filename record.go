@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"krum/internal/filehash"
@@ -19,9 +18,10 @@ import (
 // A record says which attempts answered a sweep. Every sweep leaves one, which
 // says what was last run or reused; a named sweep leaves another under its name.
 type record struct {
-	Format int           `json:"format"`
-	Name   string        `json:"name,omitempty"`
-	Jobs   []recordEntry `json:"jobs"`
+	Format  int           `json:"format"`
+	Name    string        `json:"name,omitempty"`
+	Sharded bool          `json:"sharded,omitempty"`
+	Jobs    []recordEntry `json:"jobs"`
 }
 
 // A recordEntry with no attempt is a job that was yet to run.
@@ -32,7 +32,11 @@ type recordEntry struct {
 	Status  Status `json:"status,omitempty"`
 }
 
-const namedDir = sweepsDir + "/named"
+const (
+	namedDir = sweepsDir + "/named"
+	// A memoised step has a record for each question, dated by its file.
+	stepsDir = sweepsDir + "/steps"
+)
 
 func namedFile(name string) string { return path.Join(namedDir, rows.Escape(name, true)+".json") }
 
@@ -52,26 +56,40 @@ func (p *plan) entriesOf(tasks []*task) []recordEntry {
 
 // record stores how the sweep ended, in place of its opening record, if any.
 func (p *plan) record(opening string) error {
-	if len(p.tasks) > 0 {
-		if _, err := p.store.noteUse(p.entriesOf(p.tasks), opening); err != nil {
+	if p.memo {
+		return p.store.putRecord(path.Join(stepsDir, p.tasks[0].Key[:halfKey]+".json"), record{Jobs: p.entriesOf(p.tasks)})
+	}
+	if own := p.own(); len(own) > 0 {
+		if _, err := p.store.noteUse(p.entriesOf(own), opening); err != nil {
 			return err
 		}
 	}
-	if p.opts.Name == "" {
-		return nil
+	// Shards that end together may write over each other. The last to write sees all.
+	for written := false; ; written = true {
+		found, err := p.catchUp()
+		if err != nil || p.opts.Name == "" || written && !found {
+			return err
+		}
+		if err := p.store.putRecord(namedFile(p.opts.Name), record{Name: p.opts.Name, Sharded: p.sharded() && p.unfinished(), Jobs: p.entriesOf(p.entries)}); err != nil {
+			return err
+		}
 	}
-	data, err := json.Marshal(record{format, p.opts.Name, p.entriesOf(p.entries)})
+}
+
+// putRecord writes nothing if the file says the same already.
+func (s *Store) putRecord(file string, r record) error {
+	r.Format = format
+	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	file := namedFile(p.opts.Name)
-	if stored, err := p.store.files.read(file); err == nil && bytes.Equal(stored, data) {
+	if stored, err := s.files.read(file); err == nil && bytes.Equal(stored, data) {
 		return nil
 	}
-	if err := p.store.create(); err != nil {
+	if err := s.create(); err != nil {
 		return err
 	}
-	return p.store.writeAtomic(file, data)
+	return s.writeAtomic(file, data)
 }
 
 // A use is the file of an unnamed record. It never changes, and is named by its
@@ -93,6 +111,16 @@ func (s *Store) uses() ([]use, error) {
 			if ns, err := strconv.ParseInt(parts[1], 10, 64); err == nil {
 				uses = append(uses, use{path.Join(sweepsDir, name), time.Unix(0, ns), parts[2]})
 			}
+		}
+	}
+	return uses, err
+}
+
+func (s *Store) stepUses() (uses []use, err error) {
+	names, err := s.keys(stepsDir)
+	for _, name := range names {
+		if info, err := s.files.stat(path.Join(stepsDir, name)); err == nil {
+			uses = append(uses, use{file: path.Join(stepsDir, name), time: info.ModTime()})
 		}
 	}
 	return uses, err
@@ -180,10 +208,12 @@ func (s *Store) readRecord(file string) (*record, error) {
 // for nothing, and its jobs rank by when they ran.
 func (s *Store) usage() (usage, error) {
 	uses, err := s.uses()
+	steps, stepsErr := s.stepUses()
+	err = errors.Join(err, stepsErr)
 	used := usage{}
-	for _, u := range uses {
+	for _, u := range append(steps, uses...) {
 		r, err := s.readRecord(u.file)
-		if isMissing(err) {
+		if isMissing(err) && u.hash != "" {
 			if again, _ := s.uses(); !slices.Contains(again, u) {
 				return s.usage() // a sweep has just replaced it
 			}
@@ -210,18 +240,14 @@ func (s *Store) Sweep(name string) (*Sweep, error) {
 	if err != nil {
 		return nil, fmt.Errorf("krum: sweep %q: %w", name, err)
 	}
-	sweep := &Sweep{Jobs: make([]Job, len(r.Jobs))}
+	sweep := &Sweep{Jobs: make([]Job, len(r.Jobs)), sharded: r.Sharded}
 	for i, e := range r.Jobs {
 		job := Job{Key: e.Key, Outcome: Pending}
 		if e.Attempt != "" {
 			job.Outcome, job.Folder = Done, e.folder(s)
 		}
 		if e.Status == StatusFailed {
-			text, err := job.Folder.Traceback()
-			if job.Outcome, job.Err = Failed, err; err == nil {
-				message, _, _ := strings.Cut(text, "\n")
-				job.Err = errors.New(message)
-			}
+			job.Outcome, job.Err = Failed, job.Folder.failure()
 		}
 		sweep.Jobs[i] = job
 	}

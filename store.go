@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
+	"path/filepath"
+	"sync"
 
 	"github.com/spf13/afero"
 
@@ -17,6 +20,10 @@ import (
 type Store struct {
 	files  files
 	closer io.Closer // set if the store opened its own filesystem
+
+	shelfOnce sync.Once
+	ownShelf  *shelf
+	shelfErr  error
 }
 
 // Open opens the store in a directory. It writes nothing: the first job
@@ -50,10 +57,30 @@ func OpenFS(fsys afero.Fs) (*Store, error) {
 
 // Close releases the directory that Open holds. No result depends on it.
 func (s *Store) Close() error {
-	if s.closer == nil {
-		return nil
+	var err error
+	if shelf, shelfErr := s.shelf(); shelfErr == nil {
+		err = shelf.fs.(io.Closer).Close()
 	}
-	return s.closer.Close()
+	if s.closer != nil {
+		err = errors.Join(err, s.closer.Close())
+	}
+	return err
+}
+
+// dir returns the store's directory, or "" if it is not simply one on a disk.
+func (s *Store) dir() (dir string) {
+	switch fsys := s.files.fs.(type) {
+	case dirFS:
+		return fsys.Dir()
+	case *afero.BasePathFs:
+		dir, _ = fsys.RealPath(".")
+		inner, innerErr := fsys.Stat(".")
+		if outer, err := os.Stat(dir); err == nil && innerErr == nil && os.SameFile(inner, outer) {
+			dir, _ = filepath.Abs(dir)
+			return dir
+		}
+	}
+	return ""
 }
 
 // A stage is a claim on a name in the staging directory. Prune leaves the name

@@ -115,7 +115,7 @@ func (src *seriesSource) scan(metric string, yield func(*rows.Columns) bool) err
 	}
 	// A file this small is checked before any of it is given out.
 	const small = 1 << 20
-	if info := src.info; info.Rows == nil || info.BLAKE3 != "" && info.Size < small && *info.Rows < small {
+	if info := src.info; info.Rows == nil || info.converted || info.BLAKE3 != "" && info.Size < small && *info.Rows < small {
 		columns, err := src.read(metric)
 		if err != nil {
 			return err

@@ -36,6 +36,7 @@ type Sweep struct {
 	Jobs []Job
 
 	planned bool
+	sharded bool
 	params  func(entry int) (Params, error) // for the jobs with no folder; may be nil
 }
 
@@ -119,13 +120,6 @@ func (s *Sweep) paramsOf(i int) Params {
 }
 
 // Collect reads one metric over the sweep's done and skipped jobs, in the
-// order of the grid. A job that lacks the metric adds no rows.
-func (s *Sweep) Collect(metric string) (*Table, error) {
-	var folders []*Folder
-	for _, i := range s.distinct() {
-		if job := s.Jobs[i]; job.Outcome == Done || job.Outcome == Skipped {
-			folders = append(folders, job.Folder)
-		}
-	}
-	return collect(folders, metric)
-}
+// order of the grid. A job that lacks the metric adds no rows. Until every job
+// of a sharded sweep has a result, the error wraps ErrIncomplete.
+func (s *Sweep) Collect(metric string) (*Table, error) { return collectAll(s.Stream(metric)) }

@@ -15,6 +15,7 @@ import (
 
 	"krum/internal/owner"
 	"krum/internal/program"
+	"krum/internal/rows"
 	"krum/internal/value"
 )
 
@@ -28,9 +29,10 @@ type Recorder struct {
 
 	observer atomic.Pointer[observer] // set if Run runs the job in this process
 
-	compress bool // set before the first metric
-	outputs  outputs
-	keepRows atomic.Bool // sinks keep their rows for the next checkpoint
+	compress  bool // set before the first metric
+	outputs   outputs
+	resumable atomic.Bool  // sinks keep their rows for the next checkpoint
+	packed    atomic.Int32 // the number of compressed metrics
 
 	mu       sync.Mutex
 	sinks    map[string]*sink
@@ -264,7 +266,7 @@ func (w *Writer) adopt(metrics Metrics) error {
 		if info.BLAKE3 == "" {
 			return fmt.Errorf("metric %q is still open; adopt what Close returns", name)
 		}
-		if _, err := w.store.readRows(w.dir, info, false); err != nil {
+		if err := w.store.scanRows(w.dir, info, func(*rows.Columns) error { return nil }); err != nil {
 			return err
 		}
 		w.metrics[name], w.taken[strings.ToLower(info.Name)] = info, true
@@ -298,7 +300,7 @@ func (w *Writer) Discard() error {
 		return nil
 	}
 	w.abandon()
-	if err := w.store.files.removeAll(w.dir); err != nil {
+	if err := w.store.erase(w.dir); err != nil && !isMissing(err) && w.store.files.removeAll(w.dir) != nil { // A full disk may refuse the rename.
 		return fmt.Errorf("krum: discard job %s: %w", w.Key(), err)
 	}
 	return nil
@@ -321,11 +323,7 @@ func (w *Writer) release() {
 // failed, if it did: for the cause given, or because it could not write.
 func (w *Writer) seal(cause error) error {
 	metrics, writeErr := w.Close()
-	if writeErr != nil && (cause == nil || errors.Is(cause, context.Canceled)) {
-		cause = writeErr
-	} else if writeErr != nil && !errors.Is(cause, writeErr) {
-		cause = errors.Join(writeErr, cause)
-	}
+	cause = withWriteError(cause, writeErr)
 	m := &w.manifest
 	m.Metrics, m.Status = metrics, StatusDone
 	m.Timings.Finished, m.Timings.Seconds = time.Now().UTC(), time.Since(w.started).Seconds()
@@ -335,6 +333,17 @@ func (w *Writer) seal(cause error) error {
 		w.onLate(func(error) {})
 	}
 	return cause
+}
+
+// withWriteError puts first the error that cancelled a job's context, if one did.
+func withWriteError(cause, writeErr error) error {
+	switch {
+	case writeErr == nil || errors.Is(cause, writeErr):
+		return cause
+	case cause == nil || errors.Is(cause, context.Canceled):
+		return writeErr
+	}
+	return errors.Join(writeErr, cause)
 }
 
 // folder describes a sealed job as it will be once promoted.

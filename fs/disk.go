@@ -28,7 +28,7 @@ import (
 //	Close() error
 //	// Dir returns dir, made absolute.
 //	Dir() string
-//	// ReadFile reads a regular file of up to 1 GiB.
+//	// ReadFile reads a regular file of up to 256 MiB.
 //	ReadFile(name string) ([]byte, error)
 //	// SyncAll makes the named files and directories durable.
 //	SyncAll(names []string) error

@@ -11,10 +11,10 @@ import (
 
 // maxReadFile bounds what ReadFile allocates. It is far above any file that is
 // sensibly read whole.
-const maxReadFile = 1 << 30
+const maxReadFile = 256 << 20
 
 var (
-	errTooLarge   = errors.New("file is larger than 1 GiB")
+	errTooLarge   = errors.New("file is larger than 256 MiB")
 	errNotRegular = errors.New("not a regular file")
 )
 

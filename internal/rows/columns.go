@@ -76,3 +76,19 @@ type Columns struct {
 	Numbers Numbers  // the values, unless Type is String; a bool is 0 or 1
 	Strings []string // the values, if Type is String
 }
+
+// NewColumns returns empty columns with room for some rows.
+func NewColumns(dtype string, room int) *Columns {
+	c := &Columns{Type: dtype, Steps: Numbers{bits: make([]uint64, 0, room)}}
+	if dtype == String {
+		c.Strings = make([]string, 0, room)
+	} else {
+		c.Numbers.bits = make([]uint64, 0, room)
+	}
+	return c
+}
+
+// Reset empties the columns, and keeps their room.
+func (c *Columns) Reset() {
+	c.Steps, c.Numbers, c.Strings = Numbers{bits: c.Steps.bits[:0]}, Numbers{bits: c.Numbers.bits[:0]}, c.Strings[:0]
+}

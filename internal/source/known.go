@@ -20,7 +20,7 @@ var (
 	harmlessTypes = oneOf(
 		`sync\.(Mutex|RWMutex|Once|WaitGroup|Pool|Cond|Locker)`, `context\.(Context|CancelFunc|CancelCauseFunc)`,
 		`log\.Logger`, `log/slog\.(Logger|Handler|LevelVar|Level)`, `io\.(Writer|WriteCloser)`, `text/tabwriter\.Writer`,
-		`testing\.(T|B|F|TB)`, `expvar\.\w+`, `krum\.(Store|Options|Metric)`,
+		`testing\.(T|B|F|TB)`, `expvar\.\w+`, `krum\.(Store|Options|Metric|Checkpoint)`,
 		`go\.uber\.org/zap\.\w*Logger`, `github\.com/(rs/zerolog|sirupsen/logrus|go-logr/logr|charmbracelet/log)\.(Logger|Entry)`,
 		`golang\.org/x/sync/(semaphore\.Weighted|singleflight\.Group)`)
 	// Values of these types cannot be changed through a copy.

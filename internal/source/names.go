@@ -160,6 +160,8 @@ func (r resolver) handed(param *ssa.Parameter) (names []name) {
 			switch {
 			case ok && callee(call) == fn:
 				found = r.resolve(call.Common().Args[slices.Index(fn.Params, param)], call)
+			case ok && nameOfCall(call) == "krum.Checkpoint.Save":
+				found = []name{{declared: true}}
 			case ok && strings.HasPrefix(nameOfCall(call), "path/filepath.Walk"):
 				found = r.resolve(call.Common().Args[0], call) // the walk's own read covers all below it
 			default:

@@ -108,7 +108,7 @@ func configOf(info *debug.BuildInfo, mainFile string) (cfg Config, targets [][]s
 		return cfg, nil, err
 	}
 	if targets = [][]string{{info.Path}}; info.Path == program.FileList {
-		targets = program.FileLists(mainFile)
+		targets = program.FileLists()
 	}
 	if filepath.IsAbs(mainFile) {
 		cfg.Go.Dir = filepath.Dir(mainFile)
@@ -120,7 +120,7 @@ func configOf(info *debug.BuildInfo, mainFile string) (cfg Config, targets [][]s
 			}
 		}
 	}
-	if _, err := os.Stat(cfg.Go.Dir); err != nil {
+	if _, err := os.Stat(cfg.Go.Dir); err != nil || len(targets) == 0 {
 		return cfg, nil, errors.New("its source was not found")
 	}
 	return cfg, targets, nil

@@ -343,3 +343,6 @@ func (h *Hasher) walkMap(v reflect.Value) *refusal {
 	}
 	return nil
 }
+
+// MetCycle reports whether any value that h has hashed refers to itself.
+func (h *Hasher) MetCycle() bool { return h.backEdges > 0 }
