@@ -37,9 +37,11 @@ func (s *Store) List() ([]Entry, error) {
 	if err != nil {
 		return nil, listError(err)
 	}
-	staged = slices.DeleteFunc(staged, func(f *Folder) bool {
-		return slices.ContainsFunc(finished, func(g *Folder) bool { return g.key == f.key && g.attempt == f.attempt })
-	})
+	ended := make(map[string]bool, len(finished))
+	for _, f := range finished {
+		ended[f.attempt] = true
+	}
+	staged = slices.DeleteFunc(staged, func(f *Folder) bool { return f.attempt != "" && ended[f.attempt] })
 	entries := entriesOf(append(finished, staged...))
 	for i, e := range entries {
 		entries[i].Superseded = superseded[e.Folder]
@@ -77,14 +79,16 @@ func (s *Store) superseded(attempts []*Folder) (map[*Folder]bool, error) {
 
 // List describes the attempts that the sweep's jobs have, done or failed, in
 // the order of the grid.
-func (s *Sweep) List() []Entry {
+func (s *Sweep) List() []Entry { return entriesOf(s.folders()) }
+
+func (s *Sweep) folders() []*Folder {
 	var folders []*Folder
 	for _, i := range s.distinct() {
 		if f := s.Jobs[i].Folder; f != nil {
 			folders = append(folders, f)
 		}
 	}
-	return entriesOf(folders)
+	return folders
 }
 
 func entriesOf(folders []*Folder) []Entry {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"krum/internal/child"
+	"krum/internal/owner"
 )
 
 const (
@@ -49,12 +50,29 @@ type ending struct {
 func (p *plan) execute(ctx context.Context) error {
 	pending := p.pending()
 	if len(pending) == 0 {
+		before := p.store.recorded.Load()
 		// Results that are all there can be had from a read-only store.
 		if err := p.record(""); err != nil && !isReadOnly(err) {
 			return fmt.Errorf("krum: record the sweep: %w", explainWrite(err))
+		} else if p.store.recorded.Load() == before {
+			return nil // The store said already that these are the last used.
 		}
-		return nil
+		if lost, err := p.confirm(ctx); err != nil || !lost {
+			return err
+		}
+		return p.execute(ctx)
 	}
+	token := owner.Claim()
+	defer owner.Release(token)
+	opening, err := p.open(token)
+	if err != nil {
+		return fmt.Errorf("krum: start the sweep: %w", explainWrite(err))
+	}
+	defer p.store.keepAlive(opening)()
+	if _, err := p.confirm(ctx); err != nil {
+		return err
+	}
+	pending = p.pending()
 	e := &execution{plan: p, total: len(pending), commits: make(chan ending, mostUncommitted), errs: map[*task]error{}, late: map[*task]error{}}
 	if p.opts.Isolate {
 		common, done, err := p.prepareChildren()
@@ -64,8 +82,7 @@ func (p *plan) execute(ctx context.Context) error {
 		defer done()
 		ctx, e.ticket = child.InTest(ctx), common
 	}
-	opening, err := e.prepare(pending)
-	if err != nil {
+	if err := e.prepare(pending); err != nil {
 		return fmt.Errorf("krum: start the sweep: %w", explainWrite(err))
 	}
 	if p.opts.Progress == nil && !p.nested {
@@ -109,36 +126,56 @@ func (e *execution) runAll(ctx context.Context, pending []*task) (errs []error) 
 	return errs
 }
 
-// prepare does what must precede the first job, and returns the sweep's opening record.
-func (e *execution) prepare(pending []*task) (opening string, err error) {
-	checkout := e.store.checkoutOf(e.subject.fn, e.subject.proven)
-	if err := e.store.create(); err != nil {
+// open creates the store, and returns the record that says that the sweep is running.
+func (p *plan) open(token string) (opening string, err error) {
+	if err := p.store.create(); err != nil || p.memo {
 		return "", err
 	}
-	if !e.memo {
-		if opening, err = e.store.noteUse(e.entriesOf(e.own()), ""); err != nil {
-			return "", err
+	return p.store.noteUse(record{Owner: token, Jobs: p.entriesOf(p.own())}, "")
+}
+
+// confirm decides again for each reused attempt that a GC has removed since the
+// decision. From here on, the sweep's record holds them.
+func (p *plan) confirm(ctx context.Context) (lost bool, err error) {
+	err = p.store.awaitGC(ctx)
+	reused := slices.DeleteFunc(p.own(), func(t *task) bool { return t.Outcome != Skipped })
+	gone, d := make([]bool, len(reused)), newDecider(p)
+	err = errors.Join(err, inParallel(len(reused), func(i int) error {
+		t := reused[i]
+		if there, err := p.store.files.exists(t.Folder.dir); there || err != nil {
+			return err
 		}
+		gone[i], t.Outcome, t.Folder = true, Pending, nil
+		return d.decide(t)
+	}))
+	if err != nil {
+		return false, fmt.Errorf("krum: %w", err)
 	}
+	return slices.Contains(gone, true), nil
+}
+
+// prepare does what must precede the first job.
+func (e *execution) prepare(pending []*task) error {
+	checkout := e.store.checkoutOf(e.subject.fn, e.subject.proven)
 	e.git, e.environments = checkout.git, map[*needs]Environment{}
 	for _, t := range pending {
 		if _, ok := e.environments[t.needs]; !ok {
 			e.environments[t.needs] = environment(checkout.goSum, t.needs.modules)
 			if err := t.needs.save(e.store); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
 	if e.opts.Force {
 		if err := e.store.dropCheckpoints(pending...); err != nil {
-			return "", err
+			return err
 		}
 	}
 	e.announce()
 	if g := e.git; g != nil && g.Dirty != nil && *g.Dirty && !e.nested {
 		e.tell(Event{Notice: "the git working tree is dirty: no commit holds the source of these results", Total: e.total})
 	}
-	return opening, nil
+	return nil
 }
 
 func interruption(ctx context.Context) error {

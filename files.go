@@ -188,6 +188,11 @@ func (f files) rename(from, to string) error {
 			return &os.LinkError{Op: "rename", Old: from, New: to, Err: fs.ErrExist}
 		}
 	}
+	if f.isCopyOnWrite() {
+		if err := f.liftParent(to); err != nil {
+			return err
+		}
+	}
 	return f.fs.Rename(from, to)
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -149,6 +150,11 @@ func (s *Store) readFinished(dir string) (*Manifest, error) {
 	}
 	if m.Format > format {
 		return nil, checkFormat(file, data)
+	}
+	for name := range m.Files {
+		if !fs.ValidPath(name) || strings.Contains(name, `\`) {
+			return nil, damaged(file, fmt.Errorf("%q does not name a file in the job's folder", name))
+		}
 	}
 	if m.Format == 0 && bytes.Contains(data, []byte("\r\n")) && !strings.HasPrefix(m.Environment.Platform, "Windows") {
 		for name, info := range m.Metrics {

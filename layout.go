@@ -25,9 +25,10 @@ const (
 	codeDir     = ".code"
 
 	checkpointsDir = ".checkpoints"
+	damagedDir     = ".damaged"
 )
 
-var ownNames = []string{formatFile, stagingDir, attemptsDir, sweepsDir, codeDir, checkpointsDir}
+var ownNames = []string{formatFile, stagingDir, attemptsDir, sweepsDir, codeDir, checkpointsDir, damagedDir}
 
 // The names in a job's folder.
 const (
@@ -129,8 +130,10 @@ func (s *Store) create() error {
 			}
 		}
 	}
-	return s.writeAtomic(formatFile, fmt.Appendf(nil, "{\"format\": %d}\n", format))
+	return s.writeAtomic(formatText.name, []byte(formatText.text))
 }
+
+var formatText = textFile{formatFile, fmt.Sprintf("{\"format\": %d}\n", format)}
 
 type textFile struct{ name, text string }
 

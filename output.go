@@ -276,7 +276,11 @@ func openChecked(in files, name string, want File) (afero.File, error) {
 	}
 	got, err := digestOf(io.LimitReader(file, want.Size+1))
 	if err == nil && got != want {
-		err = damaged(name, fmt.Errorf("it does not match the digest of the %d bytes that were written", want.Size))
+		err = mismatch(name, got.Size, want.Size, false)
+		if path.Base(name) == depsFile {
+			data, _ := in.read(name)
+			err = want.verify(name, data) // which can tell if only its line ends differ
+		}
 	}
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
@@ -287,9 +291,13 @@ func openChecked(in files, name string, want File) (afero.File, error) {
 	return file, nil
 }
 
+var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
 func digestOf(r io.Reader) (File, error) {
 	hash := blake3.New()
-	size, err := io.Copy(hash, r)
+	buffer := copyBuffers.Get().(*[64 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	size, err := io.CopyBuffer(struct{ io.Writer }{hash}, struct{ io.Reader }{r}, buffer[:])
 	return File{size, hex.EncodeToString(hash.Sum(nil))}, err
 }
 

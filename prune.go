@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"krum/internal/owner"
@@ -71,16 +72,25 @@ func (s *Store) changedSince(name string, when time.Time) bool {
 	return err != nil
 }
 
-// keepAlive beats for a staging directory until stop is called.
-func (s *Store) keepAlive(dir string) (stop func() bool) {
+// keepAlive beats for a file or directory until stop is called.
+func (s *Store) keepAlive(name string) (stop func()) {
+	var mu sync.Mutex
 	var timer *time.Timer
-	ready := make(chan struct{})
+	mu.Lock()
+	defer mu.Unlock()
 	timer = time.AfterFunc(heartbeat, func() {
-		<-ready
-		if err := s.files.touch(dir); !isMissing(err) {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil && name != "" && !isMissing(s.files.touch(name)) {
 			timer.Reset(heartbeat)
 		}
 	})
-	close(ready)
-	return timer.Stop
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil {
+			timer.Stop()
+			timer = nil
+		}
+	}
 }

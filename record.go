@@ -20,6 +20,7 @@ import (
 type record struct {
 	Format  int           `json:"format"`
 	Name    string        `json:"name,omitempty"`
+	Owner   string        `json:"owner,omitempty"` // set while the sweep runs, which holds its keys against GC
 	Sharded bool          `json:"sharded,omitempty"`
 	Jobs    []recordEntry `json:"jobs"`
 }
@@ -60,7 +61,7 @@ func (p *plan) record(opening string) error {
 		return p.store.putRecord(path.Join(stepsDir, p.tasks[0].Key[:halfKey]+".json"), record{Jobs: p.entriesOf(p.tasks)})
 	}
 	if own := p.own(); len(own) > 0 {
-		if _, err := p.store.noteUse(p.entriesOf(own), opening); err != nil {
+		if _, err := p.store.noteUse(record{Jobs: p.entriesOf(own)}, opening); err != nil {
 			return err
 		}
 	}
@@ -89,6 +90,7 @@ func (s *Store) putRecord(file string, r record) error {
 	if err := s.create(); err != nil {
 		return err
 	}
+	defer s.recorded.Add(1)
 	return s.writeAtomic(file, data)
 }
 
@@ -129,8 +131,9 @@ func (s *Store) stepUses() (uses []use, err error) {
 // noteUse records that these attempts are now the last used, and returns the
 // file that says so. It writes nothing if the store says so already. The record
 // named by replaces, if any, is removed.
-func (s *Store) noteUse(entries []recordEntry, replaces string) (string, error) {
-	data, err := json.Marshal(record{Format: format, Jobs: entries})
+func (s *Store) noteUse(r record, replaces string) (string, error) {
+	r.Format = format
+	data, err := json.Marshal(r)
 	if err != nil {
 		return "", err
 	}
@@ -140,7 +143,10 @@ func (s *Store) noteUse(entries []recordEntry, replaces string) (string, error) 
 	}
 	hash, now := filehash.Bytes(data)[:32], time.Now()
 	for i, u := range slices.Backward(uses) {
-		if u.hash == hash && !s.overruled(entries, uses[i+1:]) {
+		if u.hash == hash && !s.overruled(r.Jobs, uses[i+1:]) {
+			if replaces != "" {
+				_ = s.files.remove(replaces) // The sweep has left all as it found it.
+			}
 			return u.file, nil
 		}
 		if !now.After(u.time) {
@@ -157,6 +163,7 @@ func (s *Store) noteUse(entries []recordEntry, replaces string) (string, error) 
 	if err := s.writeAtomic(file, data); err != nil {
 		return "", err
 	}
+	s.recorded.Add(1)
 	for _, u := range uses {
 		if u.hash == hash || u.file == replaces {
 			_ = s.files.remove(u.file) // it says nothing that the new one does not
@@ -189,6 +196,25 @@ func (s *Store) readRecord(file string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseRecord(file, data)
+}
+
+// recordFiles lists the records of every kind.
+func (s *Store) recordFiles() (files []string, err error) {
+	for _, dir := range []string{sweepsDir, namedDir, stepsDir} {
+		names, listErr := s.files.list(dir)
+		for _, name := range names {
+			if path.Ext(name) == ".json" && name[0] != '.' {
+				files = append(files, path.Join(dir, name))
+			}
+		}
+		err = errors.Join(err, listErr)
+	}
+	slices.Sort(files)
+	return files, err
+}
+
+func parseRecord(file string, data []byte) (*record, error) {
 	r := new(record)
 	if err := parseJSON(file, data, r); err != nil {
 		return nil, err
@@ -240,6 +266,10 @@ func (s *Store) Sweep(name string) (*Sweep, error) {
 	if err != nil {
 		return nil, fmt.Errorf("krum: sweep %q: %w", name, err)
 	}
+	return s.sweepOf(r), nil
+}
+
+func (s *Store) sweepOf(r *record) *Sweep {
 	sweep := &Sweep{Jobs: make([]Job, len(r.Jobs)), sharded: r.Sharded}
 	for i, e := range r.Jobs {
 		job := Job{Key: e.Key, Outcome: Pending}
@@ -251,7 +281,7 @@ func (s *Store) Sweep(name string) (*Sweep, error) {
 		}
 		sweep.Jobs[i] = job
 	}
-	return sweep, nil
+	return sweep
 }
 
 func (e recordEntry) folder(s *Store) *Folder {

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/afero"
 
@@ -20,6 +22,8 @@ import (
 type Store struct {
 	files  files
 	closer io.Closer // set if the store opened its own filesystem
+
+	recorded atomic.Int64 // how many records it has written
 
 	shelfOnce sync.Once
 	ownShelf  *shelf
@@ -163,7 +167,12 @@ func (s *Store) commit(jobs []promotion) error {
 		var homes []string
 		for _, job := range jobs {
 			if replacing {
-				if err := s.setAside(job.key); err != nil {
+				if err := s.setAside(job.key); s.files.isInBase(err) {
+					if err := s.cover(job); err != nil {
+						return err
+					}
+					continue
+				} else if err != nil {
 					return err
 				}
 			}
@@ -179,7 +188,18 @@ func (s *Store) commit(jobs []promotion) error {
 		}
 		jobs, changed = blocked, append(changed, homes...)
 	}
-	return s.files.sync(changed...)
+	return s.syncPresent(changed)
+}
+
+// syncPresent syncs the root, and those of the homes that no GC has emptied and removed.
+func (s *Store) syncPresent(dirs []string) error {
+	err := s.files.sync(dirs...)
+	for i := 0; isMissing(err) && len(dirs) > 1 && i < len(dirs); i++ {
+		if there, _ := s.files.exists(dirs[i]); !there {
+			return s.syncPresent(slices.Delete(dirs, i, i+1))
+		}
+	}
+	return err
 }
 
 // place renames a job to its key, unless something is there.

@@ -159,7 +159,7 @@ func (r *Recorder) Close() (Metrics, error) {
 type Writer struct {
 	*Recorder
 	stage    stage
-	stopBeat func() bool
+	stopBeat func()
 	started  time.Time
 	manifest Manifest
 	deps     Deps

@@ -17,18 +17,22 @@ type goArgs struct {
 	noProbes bool
 	ldflags  string
 	output   string
+	own      map[string][]string // the flags of plan and submit
 }
 
 var (
+	ownFlags = map[string][]string{"plan": {"json"}, "submit": {"shards", "limit", "sbatch", "wait"}}
+
 	buildFlags = strings.Fields("a race msan asan cover trimpath linkshared modcacherw buildvcs")
 	// These take a value.
 	buildValueFlags = strings.Fields("p covermode coverpkg asmflags buildmode compiler gccgoflags gcflags installsuffix ldflags mod modfile pgo pkgdir tags toolexec")
-	otherValueFlags = strings.Fields(`C o exec overlay target vet run skip list count bench benchtime timeout cpu parallel shuffle fuzz fuzztime
+	otherValueFlags = strings.Fields(`shards limit sbatch C o exec overlay target vet run skip list count bench benchtime timeout cpu parallel shuffle fuzz fuzztime
 		fuzzminimizetime outputdir trace coverprofile cpuprofile memprofile memprofilerate blockprofile blockprofilerate mutexprofile mutexprofilefraction`)
 )
 
 func parseGoArgs(verb string, args []string) (*goArgs, error) {
-	g := new(goArgs)
+	g := &goArgs{own: map[string][]string{}}
+	runs := verb != "build" && verb != "test"
 	for len(args) > 0 {
 		arg := args[0]
 		if arg == "-args" || arg == "--args" {
@@ -38,7 +42,7 @@ func parseGoArgs(verb string, args []string) (*goArgs, error) {
 		if args = args[1:]; !strings.HasPrefix(arg, "-") {
 			g.packages = append(g.packages, arg)
 			// go run takes one package, or several files.
-			if more := len(args) > 0 && strings.HasSuffix(arg, ".go") && strings.HasSuffix(args[0], ".go"); verb == "run" && !more {
+			if more := len(args) > 0 && strings.HasSuffix(arg, ".go") && strings.HasSuffix(args[0], ".go"); runs && !more {
 				g.rest = args
 				break
 			}
@@ -51,12 +55,14 @@ func parseGoArgs(verb string, args []string) (*goArgs, error) {
 			}
 			value, arg, args = args[0], arg+"="+args[0], args[1:]
 		}
-		if err := g.addFlag(name, value, arg); err != nil {
+		if slices.Contains(ownFlags[verb], name) {
+			g.own[name] = append(g.own[name], value)
+		} else if err := g.addFlag(name, value, arg); err != nil {
 			return nil, err
 		}
 	}
-	if len(g.packages) == 0 && verb == "run" {
-		return nil, usagef("run takes a package, or its files")
+	if len(g.packages) == 0 && runs {
+		return nil, usagef("%s takes a package, or its files", verb)
 	} else if len(g.packages) == 0 {
 		g.packages = []string{"."}
 	}

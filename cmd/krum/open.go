@@ -60,7 +60,7 @@ func openView(cmd *cobra.Command, path string) (*view, error) {
 	}
 	v, open := &view{archive: !info.IsDir()}, fs.Disk
 	if v.archive {
-		open = openArchive
+		open = fs.Archive
 	}
 	if v.fsys, err = open(path); err != nil {
 		return nil, err
@@ -143,8 +143,4 @@ func reportDamage(cmd *cobra.Command, faults ...error) error {
 	}
 	complain(cmd.ErrOrStderr(), err)
 	return exitFound
-}
-
-func openArchive(path string) (afero.Fs, error) {
-	return nil, fmt.Errorf("%q is not a directory", path)
 }

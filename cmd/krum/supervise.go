@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -47,9 +48,7 @@ func (s *supervisor) wait(program *exec.Cmd) error {
 	if err := s.interruption(); err != nil {
 		return err
 	}
-	if program.Stdin = s.cmd.InOrStdin(); program.Stdout == nil {
-		program.Stdout = s.cmd.OutOrStdout()
-	}
+	program.Stdin, program.Stdout = cmp.Or(program.Stdin, s.cmd.InOrStdin()), cmp.Or(program.Stdout, s.cmd.OutOrStdout())
 	program.Stderr = s.cmd.ErrOrStderr()
 	if err := program.Start(); err != nil {
 		return err

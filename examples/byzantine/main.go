@@ -21,7 +21,7 @@ func main() {
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := study(ctx, os.Stdout, *dir, grid(1, 2, 3))
+	err := study(ctx, os.Stdout, *dir, 1, 2, 3)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -30,25 +30,24 @@ func main() {
 }
 
 // grid lists the jobs: each rule with no attack and under each attack.
-func grid(seeds ...uint64) []Params {
-	var jobs []Params
-	for _, rule := range []Rule{Mean{}, Krum{}, MultiKrum{M: 14}, Median{}} {
-		for _, p := range []Params{
-			{Rule: rule},
-			{Rule: rule, F: 6, Attack: SignFlip{Scale: 10}},
-			{Rule: rule, F: 6, Attack: Gaussian{Sigma: 200}},
-		} {
-			for _, seed := range seeds {
-				p.Seed = seed
-				jobs = append(jobs, p)
-			}
-		}
-	}
-	return jobs
+func grid(seeds []uint64) ([]Params, error) {
+	var p Params
+	return krum.Grid(&p,
+		krum.Vary[Rule](&p.Rule, Mean{}, Krum{}, MultiKrum{M: 14}, Median{}),
+		krum.Zip(
+			krum.Vary(&p.F, 0, 6, 6),
+			krum.Vary[Attack](&p.Attack, nil, SignFlip{Scale: 10}, Gaussian{Sigma: 200}),
+		),
+		krum.Vary(&p.Seed, seeds...),
+	)
 }
 
 // study runs the jobs that the store lacks, and reports on all of them.
-func study(ctx context.Context, w io.Writer, dir string, jobs []Params) error {
+func study(ctx context.Context, w io.Writer, dir string, seeds ...uint64) error {
+	jobs, err := grid(seeds)
+	if err != nil {
+		return err
+	}
 	store, err := krum.Open(dir)
 	if err != nil {
 		return err

@@ -18,19 +18,15 @@ func report(w io.Writer, sweep *krum.Sweep, accuracy *krum.Table) error {
 	if err := ran.WriteReport(w); err != nil {
 		return err
 	}
-	var settings []string
-	finals := map[string][]float64{}
-	for _, s := range accuracy.Series {
-		setting := s.Params.Text("Rule") + "\t" + s.Params.Text("F") + "\t" + s.Params.Text("Attack")
-		if finals[setting] == nil {
-			settings = append(settings, setting)
-		}
-		finals[setting] = append(finals[setting], s.Float(s.Len()-1))
+	settings, err := accuracy.Last().Group("Seed")
+	if err != nil {
+		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%v\n\nRule\tF\tAttack\taccuracy by seed\n", sweep)
-	for _, setting := range settings {
-		fmt.Fprintf(table, "%s\t%.3f\n", setting, finals[setting])
+	fmt.Fprintf(table, "%v\n\nRule\tF\tAttack\tfinal accuracy\n", sweep)
+	for _, s := range settings {
+		p, final := s.Params, s.Stats[0]
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.3f ± %.3f\n", p.Text("Rule"), p.Text("F"), p.Text("Attack"), final.Mean, final.StdDev)
 	}
 	return table.Flush()
 }
