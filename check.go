@@ -156,6 +156,9 @@ func (s *Store) checkRest() (faults []Fault, err error) {
 func (s *Store) quarantine(f *Folder) (moved bool, err error) {
 	dir := f.dir
 	if f.fault == nil {
+		if err := s.makeHomes([]string{path.Join(attemptsDir, f.key)}); err != nil {
+			return false, err
+		}
 		if dir, err = s.withdraw(f); errors.Is(err, ErrDamaged) {
 			return false, nil
 		} else if err != nil {
@@ -173,18 +176,14 @@ func (s *Store) quarantine(f *Folder) (moved bool, err error) {
 	return true, s.files.sync(damagedDir, path.Dir(dir), ".")
 }
 
-// withdraw sets an attempt aside if it is at its key, and returns where it lies.
+// withdraw sets an attempt aside, in a home that exists, and returns where it lies.
 // Only there is a name sure to mean that attempt, and no other that replaces it.
 func (s *Store) withdraw(f *Folder) (string, error) {
 	dir, _, err := f.locate()
 	if err != nil || dir != f.key {
 		return dir, err
 	}
-	home := path.Join(attemptsDir, f.key)
-	if err = s.makeHomes([]string{home}); err == nil {
-		err = s.setAside(f.key)
-	}
-	if err != nil {
+	if err := s.setAside(f.key); err != nil {
 		return "", err
 	}
 	return s.withdraw(f)

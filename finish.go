@@ -37,7 +37,7 @@ func (s *Store) promote(writers []*Writer) []error {
 
 // complete writes a sealed job's fingerprint, manifest and marker.
 func (w *Writer) complete() (promotion, error) {
-	if _, err := w.Close(); isFull(err) {
+	if _, err := w.Close(); isFull(err) || w.unpacked {
 		return promotion{}, err
 	}
 	m := &w.manifest

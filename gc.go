@@ -251,20 +251,29 @@ func (s *Store) removeGarbage(ctx context.Context, garbage []Garbage, progress f
 	garbage = slices.DeleteFunc(garbage, func(g Garbage) bool {
 		return g.attempt != nil && !still[g.attempt.attempt+g.attempt.key] || g.attempt == nil && path.Dir(g.Path) != stagingDir && !still[g.Path]
 	})
-	removed := make([]bool, len(garbage))
+	var homes []string
+	for _, g := range garbage {
+		if g.attempt != nil && g.Path == g.attempt.key {
+			homes = append(homes, path.Join(attemptsDir, g.Path))
+		}
+	}
+	if err := s.makeHomes(homes); err != nil {
+		return nil, err
+	}
+	names := make([]string, len(garbage))
 	err = eachWithProgress(ctx, len(garbage), progress, func(i int) (err error) {
-		name := garbage[i].Path
-		if f := garbage[i].attempt; f != nil {
-			name, err = s.withdraw(f)
+		if names[i] = garbage[i].Path; garbage[i].attempt != nil {
+			names[i], err = s.withdraw(garbage[i].attempt)
 		}
-		if err == nil {
-			err = s.erase(name)
-		}
-		if removed[i] = err == nil; isMissing(err) || errors.Is(err, ErrDamaged) {
-			return nil // Another process is collecting too.
+		if errors.Is(err, ErrDamaged) { // Another process is collecting too.
+			names[i], err = path.Join(stagingDir, owner.Random()), nil
 		}
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	removed, err := s.erase(names...)
 	var gone []Garbage
 	for i, g := range garbage {
 		if removed[i] {

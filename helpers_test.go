@@ -2,6 +2,7 @@ package krum
 
 import (
 	"context"
+	"embed"
 	"fmt"
 	"io"
 	"os"
@@ -23,8 +24,14 @@ const programVariable = "KRUM_TEST_PROGRAM"
 
 func TestMain(m *testing.M) {
 	name := os.Getenv(programVariable)
-	if name == "" {
+	if name == "" && ownTicket() != nil {
 		os.Exit(m.Run())
+	} else if name == "" {
+		cache := must(os.MkdirTemp("", "krum-cache-"))
+		_ = os.Setenv("KRUM_CACHE", cache)
+		status := m.Run()
+		_ = os.RemoveAll(cache)
+		os.Exit(status)
 	}
 	if err := programs[name](os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -94,9 +101,12 @@ func diskFS(tb testing.TB) afero.Fs {
 
 // backends make the empty, writable filesystems that a store must behave alike on.
 var backends = map[string]func(testing.TB) afero.Fs{
-	"Disk":     diskFS,
-	"Memory":   func(testing.TB) afero.Fs { return fs.Memory() },
-	"MemMapFs": func(testing.TB) afero.Fs { return afero.NewMemMapFs() },
+	"Disk":          diskFS,
+	"Memory":        func(testing.TB) afero.Fs { return fs.Memory() },
+	"MemMapFs":      func(testing.TB) afero.Fs { return afero.NewMemMapFs() },
+	"BasePathFs":    func(tb testing.TB) afero.Fs { return afero.NewBasePathFs(afero.NewOsFs(), tb.TempDir()) },
+	"CopyOnWriteFs": func(testing.TB) afero.Fs { return afero.NewCopyOnWriteFs(fs.Memory(), fs.Memory()) },
+	"Overlay":       func(tb testing.TB) afero.Fs { return fs.Overlay(afero.FromIOFS{FS: embed.FS{}}, diskFS(tb)) },
 }
 
 // onEachBackend runs a test on a new store in each of backends.
@@ -168,4 +178,31 @@ func csvOf(tb testing.TB, table *Table) string {
 	var b strings.Builder
 	noError(tb, table.WriteCSV(&b))
 	return b.String()
+}
+
+func losses(tb testing.TB, from interface{ Collect(string) (*Table, error) }) []string {
+	tb.Helper()
+	table, err := from.Collect("loss")
+	noError(tb, err)
+	return cells(table)
+}
+
+// wantSound checks every digest and record in a store.
+func wantSound(tb testing.TB, store *Store) {
+	tb.Helper()
+	faults, err := store.Check(context.Background(), nil)
+	if err != nil || len(faults) > 0 {
+		tb.Fatalf("the store has faults: %v, %v", faults, err)
+	}
+}
+
+func reasonsOf(sweep *Sweep, i int) string { return strings.Join(sweep.Jobs[i].Reasons, "; ") }
+
+func rewrite(tb testing.TB, fsys afero.Fs, name, old, replacement string) {
+	tb.Helper()
+	text := string(must(afero.ReadFile(fsys, name)))
+	if !strings.Contains(text, old) {
+		tb.Fatalf("%s lacks %q", name, old)
+	}
+	noError(tb, afero.WriteFile(fsys, name, []byte(strings.ReplaceAll(text, old, replacement)), 0o666))
 }

@@ -269,7 +269,9 @@ func (s *sink) close() MetricInfo {
 	s.closed = true
 	s.report(s.closeOut())
 	if s.rec.compress {
-		s.report(s.packTail(true))
+		err := s.packTail(true)
+		s.report(err)
+		s.rec.unpacked = s.rec.unpacked || err != nil
 	} else if s.info.Size = s.written; s.broken {
 		// Drop a half-written row, so that the failed job's rows can be read.
 		_ = s.rec.store.files.truncate(s.path, s.written)

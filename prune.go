@@ -25,13 +25,13 @@ const (
 func (s *Store) Prune() (int, error) {
 	dead, err := s.deadStages()
 	removed := 0
-	for _, dir := range dead {
-		if err = s.erase(dir); isMissing(err) {
-			err = nil // another process is pruning too
-		} else if err != nil {
-			break
-		} else if !strings.HasPrefix(path.Base(dir), ".") {
-			removed++
+	if err == nil && len(dead) > 0 {
+		var taken []bool
+		taken, err = s.erase(dead...)
+		for i, dir := range dead {
+			if taken[i] && !strings.HasPrefix(path.Base(dir), ".") {
+				removed++
+			}
 		}
 	}
 	if err != nil {

@@ -93,7 +93,7 @@ func (o *origin) findKeeper(frames []runtime.Frame, x *index.Index) {
 		keeper := frames[max(i-1, 0)]
 		id, owned := nodeOfFrame(x, frame)
 		if owned {
-			if outermost = id; x.FeedsAVariable(id) {
+			if outermost = id; x.Nodes[id].Feeds {
 				feeder = id
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -131,15 +132,28 @@ func parents(name string) []string {
 	return dirs
 }
 
-// erase removes a directory. It is renamed away first, so that nobody finds
-// half of it under its name.
-func (s *Store) erase(dir string) error {
+// erase removes files and directories. They are durably renamed away first, so
+// that nobody finds half of one under its name, even after a power cut. It
+// reports which of them it took, since another process may be erasing too.
+func (s *Store) erase(names ...string) (taken []bool, err error) {
+	taken = make([]bool, len(names))
 	trash := newStage("")
 	defer trash.release()
-	if err := s.files.rename(dir, trash.path); err != nil {
-		return err
+	if err := s.files.mkdirAll(trash.path); err != nil {
+		return taken, err
 	}
-	return s.files.removeAll(trash.path)
+	for i, name := range names {
+		moveErr := s.files.rename(name, path.Join(trash.path, strconv.Itoa(i)))
+		if taken[i] = moveErr == nil; moveErr != nil && !isMissing(moveErr) {
+			err = moveErr
+			break
+		}
+	}
+	if syncErr := s.files.sync(trash.path); syncErr != nil {
+		return taken, syncErr
+	}
+	emptyErr := inParallel(len(names), func(i int) error { return s.files.removeAll(path.Join(trash.path, strconv.Itoa(i))) })
+	return taken, errors.Join(err, emptyErr, s.files.removeAll(trash.path))
 }
 
 // A promotion is a complete staging directory, on its way to its key.
@@ -160,7 +174,7 @@ func (s *Store) commit(jobs []promotion) error {
 	if err := s.files.sync(staged...); err != nil {
 		return err
 	}
-	changed := []string{"."}
+	var changed []string
 	// Each further turn means that another process has just promoted the same key.
 	for replacing := false; len(jobs) > 0; replacing = true {
 		var blocked []promotion
@@ -188,7 +202,7 @@ func (s *Store) commit(jobs []promotion) error {
 		}
 		jobs, changed = blocked, append(changed, homes...)
 	}
-	return s.syncPresent(changed)
+	return s.syncPresent(append(changed, "."))
 }
 
 // syncPresent syncs the root, and those of the homes that no GC has emptied and removed.

@@ -44,7 +44,8 @@ type Recorder struct {
 	attached bool
 	late     func(error) // told of whatever comes after Close
 
-	closing sync.Once
+	closing  sync.Once
+	unpacked bool // some rows could not leave their tail, and can be read only in staging
 }
 
 func (s *Store) newRecorder(dir string, w *watcher) *Recorder {
@@ -300,7 +301,7 @@ func (w *Writer) Discard() error {
 		return nil
 	}
 	w.abandon()
-	if err := w.store.erase(w.dir); err != nil && !isMissing(err) && w.store.files.removeAll(w.dir) != nil { // A full disk may refuse the rename.
+	if err := w.store.files.removeAll(w.dir); err != nil {
 		return fmt.Errorf("krum: discard job %s: %w", w.Key(), err)
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"encoding/gob"
 	"io"
 	"path"
-	"slices"
 	"sync"
 )
 
@@ -64,6 +63,7 @@ type Node struct {
 	Line, End int
 
 	Probed   bool      // a traced build notes when it is entered
+	Feeds    bool      // it takes part in computing what some cache holds
 	Reads    []Read    // what it takes from outside the program
 	Captures []Capture // a literal's free variables, or a method's receiver
 
@@ -168,11 +168,6 @@ func (x *Index) At(file string, line int) []ID {
 		}
 	}
 	return found
-}
-
-// FeedsAVariable reports whether a node computes what some cache holds.
-func (x *Index) FeedsAVariable(id ID) bool {
-	return slices.ContainsFunc(x.Nodes, func(n Node) bool { return slices.Contains(n.Feeders, id) })
 }
 
 // PackageNode names the node of a package that is not owned.

@@ -210,5 +210,5 @@ func (p *Program) asStamped(exe, temp string) (gocmd.BuildID, error) {
 	if err := os.WriteFile(file, text, 0o600); err != nil {
 		return "", err
 	}
-	return p.build(filepath.Join(temp, "stamped"), "-buildvcs=false", fmt.Sprintf("-ldflags=%s '-importcfg=%s'", p.cfg.Ldflags, file))
+	return p.build(filepath.Join(temp, "stamped"), "-buildvcs=false", fmt.Sprintf("-ldflags=%s -importcfg '%s'", p.cfg.Ldflags, file))
 }

@@ -164,10 +164,15 @@ func (c *code) noteWrite(n *node, site ssa.Instruction, g *guard) {
 // feed notes the code that computes what a cache holds.
 func (c *code) feed(n *node, g *guard) {
 	n.Open = n.Open || g.open
+	depth := 0 // Below the first functions, the graph's own edges lead on.
 	var mark func(in ssa.Instruction)
 	enter := func(fn *ssa.Function) {
 		if by := c.nodeOf(fn); by != nil && (fn.Parent() == nil || by.syntax[0] == fn.Syntax() || by.Kind == index.Var) {
-			n.feeders[by] = true
+			if by.Feeds = true; depth == 0 {
+				n.feeders[by] = true
+			}
+			depth++
+			defer func() { depth-- }()
 		}
 		if hasBody(fn) && !c.cached[fn.Blocks[0].Instrs[0]] || fn.Parent() != nil {
 			for in := range instructions(fn) {

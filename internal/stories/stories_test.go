@@ -3,6 +3,7 @@ package stories
 import (
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -52,7 +53,12 @@ func stories(build string, patterns ...string) testscript.Params {
 			env.Values[story{}.key()] = &story{before: map[string]job{}}
 			return nil
 		},
-		Condition: func(name string) (bool, error) { return name == build || name == "long" && isLong(), nil },
+		Condition: func(name string) (bool, error) {
+			if name == "slurm" {
+				return exec.Command("timeout", "3", "sinfo").Run() == nil, nil
+			}
+			return name == build || name == "long" && isLong(), nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"study": func(ts *testscript.TestScript, fails bool, args []string) { storyOf(ts).study(ts, build, fails, args) },
 			"first": func(ts *testscript.TestScript, _ bool, _ []string) { storyOf(ts).rest(ts, "done") },
