@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/afero"
 
 	krumfs "krum/fs"
+	"krum/internal/filehash"
 )
 
 // A shape does some work of a size, and hands each part to be timed.
@@ -118,6 +119,7 @@ var shapes = map[string]struct {
 		file := filepath.Join(b.TempDir(), "input")
 		noError(b, os.WriteFile(file, nil, 0o666))
 		noError(b, os.Truncate(file, int64(n)*1e6))
+		must(new(filehash.Cache).Snapshot(file)) // into the page cache
 		store, opts := must(OpenFS(diskFS(b))), &Options{Inputs: []string{file}}
 		timed("run", func() { runOK(b, store, twoMetrics, short(100), opts, "100 done, 0 skipped") })
 		timed("skip", func() { runOK(b, store, twoMetrics, short(100), opts, "0 done, 100 skipped") })

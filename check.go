@@ -159,12 +159,13 @@ func (s *Store) quarantine(f *Folder) (moved bool, err error) {
 		if err := s.makeHomes([]string{path.Join(attemptsDir, f.key)}); err != nil {
 			return false, err
 		}
-		if dir, err = s.withdraw(f); errors.Is(err, ErrDamaged) {
-			return false, nil
-		} else if err != nil {
+		if moved, err := s.withdraw(f); err == nil {
+			dir = moved
+		} else if !errors.Is(err, ErrDamaged) {
 			return false, err
 		}
-	} else if s.openFolder(f.key, dir).fault == nil {
+	}
+	if there := s.openFolder(f.key, dir); there.attempt != f.attempt || there.status == StatusAbsent {
 		return false, nil // A sweep has replaced it.
 	}
 	if err = s.files.mkdirAll(damagedDir); err == nil {

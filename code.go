@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"krum/internal/filehash"
@@ -54,6 +55,8 @@ type revision struct {
 	roots []index.ID
 	reach index.Set
 	reads readSet
+
+	lastCalled atomic.Pointer[calledSet]
 }
 
 // thisProcess is the code of an opaque build: nothing else is known to match it.

@@ -3,6 +3,7 @@ package krum
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -12,9 +13,13 @@ import (
 func (s *Store) promote(writers []*Writer) []error {
 	errs := make([]error, len(writers))
 	var ready []promotion
-	for i, w := range writers {
-		job, err := w.complete()
-		if errs[i] = err; err == nil {
+	jobs := make([]promotion, len(writers))
+	_ = inParallel(len(writers), func(i int) error {
+		jobs[i], errs[i] = writers[i].complete()
+		return nil
+	})
+	for i, job := range jobs {
+		if errs[i] == nil {
 			ready = append(ready, job)
 		}
 	}
@@ -41,11 +46,11 @@ func (w *Writer) complete() (promotion, error) {
 		return promotion{}, err
 	}
 	m := &w.manifest
-	deps, err := formatJSON(w.deps)
+	deps, sum, err := w.store.encodeDeps(&w.deps)
 	if err != nil {
 		return promotion{}, err
 	}
-	m.Files = map[string]File{depsFile: fileOf(deps)}
+	m.Files = map[string]File{depsFile: sum}
 	outputs := w.outputs.list(w.dir, m.Files)
 	marker := []byte(w.failure)
 	if m.Status == StatusFailed {
@@ -76,6 +81,26 @@ func (w *Writer) complete() (promotion, error) {
 		err = w.store.files.remove(w.dir + "/" + journalFile)
 	}
 	return job, explainWrite(err)
+}
+
+// An encodedDeps is the last fingerprint that a store wrote. Most jobs of a sweep have the same.
+type encodedDeps struct {
+	deps *Deps
+	data []byte
+	sum  File
+}
+
+func (s *Store) encodeDeps(deps *Deps) ([]byte, File, error) {
+	last := s.lastDeps.Load()
+	if last == nil || !reflect.DeepEqual(last.deps, deps) {
+		data, err := formatJSON(deps)
+		if err != nil {
+			return nil, File{}, err
+		}
+		last = &encodedDeps{new(*deps), data, fileOf(data)}
+		s.lastDeps.Store(last)
+	}
+	return last.data, last.sum, nil
 }
 
 // A panicError is a job's panic, or its call of runtime.Goexit.

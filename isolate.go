@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 
 	"krum/internal/child"
 	"krum/internal/filehash"
+	"krum/internal/lazy"
 	"krum/internal/probe"
 )
 
@@ -128,14 +128,14 @@ func (e *execution) runIsolated(ctx context.Context, t *task, w *Writer) error {
 	}
 }
 
-var lastWords = regexp.MustCompile(`(?m)^(panic: |fatal error: |krum: ).*`)
+var lastWords = lazy.New(`(?m)^(panic: |fatal error: |krum: ).*`)
 
 func crashOf(exit child.Exit) error {
 	text := fmt.Sprintf("the job's process ended (%v) before the job returned", exit.State)
 	if !exit.Began {
 		text = fmt.Sprintf("the job's process ended (%v) before main reached the job's sweep", exit.State)
 	}
-	if words := lastWords.FindAllString(exit.Printed, -1); words != nil {
+	if words := lastWords().FindAllString(exit.Printed, -1); words != nil {
 		text += ": " + strings.TrimPrefix(words[len(words)-1], "krum: ")
 	}
 	return &childError{text, fmt.Sprintf("%s\n\nstandard error ends with:\n%s", text, exit.Printed)}

@@ -3,11 +3,11 @@ package krum
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"krum/internal/index"
+	"krum/internal/lazy"
 	"krum/internal/program"
 )
 
@@ -56,11 +56,11 @@ func locateLiteral(x *index.Index, f program.Func) (location, error) {
 	return location{roots: found}, nil
 }
 
-var qualifiedName = regexp.MustCompile(`([^\s\[\]*(){},;"]+)\.([\pL_][\pL\pN_]*)`)
+var qualifiedName = lazy.New(`([^\s\[\]*(){},;"]+)\.([\pL_][\pL\pN_]*)`)
 
 // addType adds what a value of a type brings when it is held in an interface.
 func (at *location) addType(x *index.Index, t reflect.Type) {
-	for _, name := range qualifiedName.FindAllStringSubmatch(program.TypeName(t), -1) {
+	for _, name := range qualifiedName().FindAllStringSubmatch(program.TypeName(t), -1) {
 		if x.Owned[name[1]] {
 			at.roots = append(at.roots, x.Types[name[0]]...)
 		} else {

@@ -159,8 +159,11 @@ type head struct {
 }
 
 func parseHead(file string, data []byte) (h head, err error) {
-	if err := parseJSON(file, data, &h); err != nil {
-		return h, err
+	if !json.Valid(data) || h.scan(data) != nil || h.Format != format { // It is Python's, or needs its fault explained.
+		h = head{}
+		if err := parseJSON(file, data, &h); err != nil {
+			return h, err
+		}
 	}
 	if h.Format > format {
 		return h, checkFormat(file, data)

@@ -31,6 +31,12 @@ type observer struct {
 	created   map[string]bool   // by absolute path
 }
 
+// A calledSet is shared by the jobs that entered the same code, and never changed.
+type calledSet struct {
+	set    index.Set
+	hashes index.Hashes
+}
+
 var hearing struct {
 	sync.Mutex
 	jobs []*observer
@@ -102,7 +108,12 @@ func (o *observer) settle() {
 	used := o.reach
 	if o.tracker != nil {
 		used = o.tracker.called(o.roots, o.reach)
-		deps.Called = o.index.Hashes(used)
+		last := o.lastCalled.Load()
+		if last == nil || !slices.Equal(last.set, used) {
+			last = &calledSet{used, o.index.Hashes(used)}
+			o.lastCalled.Store(last)
+		}
+		deps.Called = last.hashes
 	}
 	for _, d := range o.reads.doubts {
 		if (used == nil || used[d.node]) && (!d.traceable || !o.hooked()) {

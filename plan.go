@@ -23,6 +23,7 @@ type plan struct {
 	memo    bool
 	decided bool
 
+	large   value.Large
 	subject *subject
 	watcher *watcher
 	entries []*task // one for each entry of the grid
@@ -97,7 +98,7 @@ func (p *plan) decide(ctx context.Context) error {
 }
 
 func (p *plan) assignKeys() error {
-	var h value.Hasher
+	h := value.Hasher{Large: &p.large}
 	byQuestion := make(map[string]*task, p.grid.Len())
 	byRevision := map[*revision]*needs{}
 	for entry := range p.grid.Len() {
@@ -107,8 +108,11 @@ func (p *plan) assignKeys() error {
 		}
 		t := byQuestion[question]
 		if t == nil {
-			if _, err := fieldsOf(p.grid.Index(entry), p.opts.Uses); err != nil {
-				return err
+			// Every struct of one type has the same names.
+			if entry == 0 || p.grid.Index(entry).Kind() != reflect.Struct {
+				if _, err := fieldsOf(p.grid.Index(entry), p.opts.Uses); err != nil {
+					return err
+				}
 			}
 			rev, err := p.subject.revision(refs)
 			if err != nil {
@@ -161,7 +165,7 @@ func (p *plan) needsOf(rev *revision) *needs {
 // params encodes a task's parameters, after checking that they are still the
 // ones that its key stands for.
 func (p *plan) params(t *task) (Params, error) {
-	var h value.Hasher
+	h := value.Hasher{Large: &p.large}
 	question, _, err := p.question(&h, t.entry)
 	if err != nil {
 		return nil, err

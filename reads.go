@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"krum/internal/index"
+	"krum/internal/lazy"
 	"krum/internal/program"
 )
 
@@ -99,9 +99,9 @@ func matches(pattern, name string) bool {
 }
 
 var (
-	plumbingPaths = regexp.MustCompile(`^(/(proc|sys|usr/share/zoneinfo|usr/lib/zoneinfo|etc/(ssl|pki))(/|$)|` +
+	plumbingPaths = lazy.New(`^(/(proc|sys|usr/share/zoneinfo|usr/lib/zoneinfo|etc/(ssl|pki))(/|$)|` +
 		`/dev/(null|zero|u?random|tty|stdout|stderr)$|/etc/(localtime|timezone|hosts|hostname|resolv\.conf|nsswitch\.conf|passwd|group|machine-id|os-release)$)`)
-	plumbingVariables = regexp.MustCompile(`(?i)^(HOME|PATH|PWD|OLDPWD|TMPDIR|TMP|TEMP|USER|USERNAME|USERPROFILE|(LOCAL)?APPDATA|LOGNAME|HOSTNAME|SHELL|` +
+	plumbingVariables = lazy.New(`(?i)^(HOME|PATH|PWD|OLDPWD|TMPDIR|TMP|TEMP|USER|USERNAME|USERPROFILE|(LOCAL)?APPDATA|LOGNAME|HOSTNAME|SHELL|` +
 		`TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|TZ|ZONEINFO|GOMAXPROCS|GOGC|GOMEMLIMIT|GOTRACEBACK|JOB_COMPLETION_INDEX|(HTTPS?|NO)_PROXY|` +
 		`(KRUM|XDG|SLURM|SLURMD|PBS|LSB|SGE|KUBERNETES|PARALLEL|SSH)_\w+)$`)
 )

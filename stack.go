@@ -3,13 +3,13 @@ package krum
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"krum/internal/index"
+	"krum/internal/lazy"
 	"krum/internal/probe"
 	"krum/internal/program"
 	"krum/internal/source"
@@ -30,8 +30,8 @@ var (
 	origins sync.Map // originKey → *origin
 
 	// These packages read files and variables only to find their way about the machine.
-	plumbingPackages = regexp.MustCompile(`^(os/(exec|user|signal)|net|net/http|mime|time|testing|crypto/.*|runtime/.*|internal/godebug|vendor/.*)$`)
-	onceFrame        = regexp.MustCompile(`^sync\.(\(\*Once\)|Once(Func|Value))`)
+	plumbingPackages = lazy.New(`^(os/(exec|user|signal)|net|net/http|mime|time|testing|crypto/.*|runtime/.*|internal/godebug|vendor/.*)$`)
+	onceFrame        = lazy.New(`^sync\.(\(\*Once\)|Once(Func|Value))`)
 )
 
 type originKey struct {

@@ -24,6 +24,7 @@ type Store struct {
 	files  files
 	closer io.Closer // set if the store opened its own filesystem
 
+	lastDeps atomic.Pointer[encodedDeps]
 	recorded atomic.Int64 // how many records it has written
 
 	shelfOnce sync.Once

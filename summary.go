@@ -69,6 +69,49 @@ func (z *summarizer) parse(data []byte) (*Manifest, error) {
 	})
 }
 
+// scan reads a head several times faster than encoding/json does.
+func (h *head) scan(data []byte) error {
+	text := func(value []byte, into *string) error {
+		unquoted, err := jsonscan.Unquote(value)
+		*into = string(unquoted)
+		return err
+	}
+	member := func(object []byte, wanted string, read func(value []byte) error) error {
+		return jsonscan.Members(object, func(name, value []byte) error {
+			if string(name) != wanted {
+				return nil
+			}
+			return read(value)
+		})
+	}
+	return jsonscan.Members(data, func(name, value []byte) (err error) {
+		switch string(name) {
+		case "format":
+			h.Format, err = strconv.Atoi(string(value))
+		case "job_key":
+			err = text(value, &h.Key)
+		case "attempt":
+			err = text(value, &h.Attempt)
+		case "question":
+			err = text(value, &h.Question)
+		case "status":
+			err = text(value, (*string)(&h.Status))
+		case "timings":
+			err = member(value, "finished", h.Timings.Finished.UnmarshalJSON)
+		case "files":
+			err = member(value, depsFile, func(file []byte) error {
+				return errors.Join(
+					member(file, "size", func(size []byte) (err error) {
+						h.Files.Deps.Size, err = strconv.ParseInt(string(size), 10, 64)
+						return err
+					}),
+					member(file, "blake3", func(digest []byte) error { return text(digest, &h.Files.Deps.BLAKE3) }))
+			})
+		}
+		return err
+	})
+}
+
 func parseTimings(data []byte, t *Timings) error {
 	return jsonscan.Members(data, func(name, value []byte) (err error) {
 		switch string(name) {

@@ -52,10 +52,10 @@ func (o *overlay) hide(name string) error {
 	if err := o.write(mark, nil); err != nil {
 		return err
 	}
-	return o.syncLayer(ownDir, ".")
+	return o.syncLayer(mark, ownDir, ".")
 }
 
-// write puts a durable file in ownDir.
+// write puts a file in ownDir.
 func (o *overlay) write(name string, content io.Reader) error {
 	if err := o.layer.MkdirAll(ownDir, 0o777); err != nil {
 		return err
@@ -67,7 +67,7 @@ func (o *overlay) write(name string, content io.Reader) error {
 	if content != nil {
 		_, err = io.Copy(file, content)
 	}
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Close())
 }
 
 // parentUp gives the layer the directory that holds a name.
@@ -92,8 +92,31 @@ func (o *overlay) parentUp(name string) error {
 	return o.syncLayer(above...)
 }
 
+// A copying is files on their way into the layer. Each is durable before it
+// takes its name, so that the base's never hides behind a part of itself.
+type copying struct{ temps, names, dirs []string }
+
 // copyUp durably gives the layer all that shows at and below a name.
 func (o *overlay) copyUp(name string) error {
+	var c copying
+	err := cmp.Or(o.parentUp(name), o.stage(name, &c))
+	if err == nil {
+		err = o.syncLayer(c.temps...)
+	}
+	for i, temp := range c.temps {
+		if err == nil {
+			err = o.layer.Rename(temp, c.names[i])
+		} else {
+			_ = o.layer.Remove(temp) // It shows nowhere.
+		}
+	}
+	if err != nil || len(c.temps)+len(c.dirs) == 0 {
+		return err
+	}
+	return o.syncLayer(append(c.dirs, path.Dir(name))...)
+}
+
+func (o *overlay) stage(name string, c *copying) error {
 	info, side, err := o.find(name)
 	if err != nil {
 		return err
@@ -101,28 +124,18 @@ func (o *overlay) copyUp(name string) error {
 	if _, err := o.inBase(name); isAbsent(err) || side == o.layer && !info.IsDir() {
 		return nil
 	}
-	if info.IsDir() {
-		return o.copyDirUp(name)
+	if !info.IsDir() {
+		file, err := o.base.Open(name)
+		if err != nil {
+			return err
+		}
+		c.temps, c.names = append(c.temps, ownDir+"/copy-"+rand.Text()), append(c.names, name)
+		return errors.Join(o.write(c.temps[len(c.temps)-1], file), file.Close())
 	}
-	file, err := o.base.Open(name)
-	if err != nil {
-		return err
-	}
-	temp := ownDir + "/copy-" + rand.Text()
-	if err := errors.Join(o.parentUp(name), o.write(temp, file), file.Close()); err != nil {
-		return errors.Join(err, unlessMissing(o.layer.Remove(temp)))
-	}
-	if err := o.layer.Rename(temp, name); err != nil {
-		return err
-	}
-	return o.syncLayer(path.Dir(name))
-}
-
-func (o *overlay) copyDirUp(name string) error {
 	entries, err := o.entries(name)
-	err = errors.Join(err, o.parentUp(name+"/."))
+	c.dirs, err = append(c.dirs, name), errors.Join(err, o.layer.MkdirAll(name, 0o777))
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = o.copyUp(path.Join(name, entries[i].Name()))
+		err = o.stage(path.Join(name, entries[i].Name()), c)
 	}
 	return err
 }
@@ -147,14 +160,16 @@ func (o *overlay) syncLayer(names ...string) error {
 func (o *overlay) entries(dir string) ([]fs.DirEntry, error) {
 	byName := map[string]fs.DirEntry{}
 	if info, err := o.inBase(dir); err == nil && info.IsDir() {
-		marks, err := readDir(o.layer, ownDir)
-		lower, lowerErr := readDir(o.base, dir)
-		if err := errors.Join(err, lowerErr); err != nil {
+		lower, err := readDir(o.base, dir)
+		if err != nil {
 			return nil, err
 		}
-		maps.DeleteFunc(lower, func(name string, _ fs.DirEntry) bool {
-			return len(marks) > 0 && marks[markOf(path.Join(dir, name))] != nil
-		})
+		if _, err := o.layer.Stat(ownDir); !isAbsent(err) {
+			maps.DeleteFunc(lower, func(name string, _ fs.DirEntry) bool {
+				_, err := o.layer.Stat(ownDir + "/" + markOf(path.Join(dir, name)))
+				return err == nil
+			})
+		}
 		byName = lower
 	} else if err != nil && !isAbsent(err) {
 		return nil, err

@@ -15,7 +15,9 @@ import (
 // seldom pays for a new mapping.
 const (
 	minWindow = 64 << 10
-	maxWindow = 4 << 20
+	maxWindow = 1 << 20
+
+	populateFrom = 128 << 10
 )
 
 var (
@@ -121,6 +123,9 @@ func (m *mapped) mapWindow(f *os.File, need int) error {
 	window, err := unix.Mmap(fd, start, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return err
+	}
+	if size >= populateFrom {
+		_ = unix.Madvise(window, unix.MADV_POPULATE_WRITE) // One call is cheaper than a fault for each page.
 	}
 	m.window, m.free, m.next = window, window[used:], min(2*m.next, maxWindow)
 	return nil

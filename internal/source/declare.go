@@ -32,7 +32,7 @@ func (g *graph) declare(k *pkg) {
 		for _, spec := range file.Imports {
 			// A blank import is there for what it does to other packages.
 			path, _ := strconv.Unquote(spec.Path.Value)
-			if l := g.byPath[path]; spec.Name != nil && spec.Name.Name == "_" && l != nil && !g.isOwned(l) && path != "embed" && path != "unsafe" {
+			if l := g.byPath[path]; spec.Name != nil && spec.Name.Name == "_" && l != nil && !g.isOwned(l) && !IsLibrary(path) && path != "embed" && path != "unsafe" {
 				g.start.link(g.foreign(path))
 				g.start.setters[g.foreign(path)] = true
 			}

@@ -3,62 +3,58 @@ package source
 import (
 	"go/types"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
+
+	"krum/internal/lazy"
 )
 
 // This file says what the standard library does with the memory that it is
 // handed. What is not listed as harmless or as a read counts as a write.
 
-func oneOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")$")
-}
-
 var (
 	// The state of these types is no part of a result.
-	harmlessTypes = oneOf(
+	harmlessTypes = lazy.OneOf(
 		`sync\.(Mutex|RWMutex|Once|WaitGroup|Pool|Cond|Locker)`, `context\.(Context|CancelFunc|CancelCauseFunc)`,
 		`log\.Logger`, `log/slog\.(Logger|Handler|LevelVar|Level)`, `io\.(Writer|WriteCloser)`, `text/tabwriter\.Writer`,
 		`testing\.(T|B|F|TB)`, `expvar\.\w+`, `krum\.(Store|Options|Metric|Checkpoint)`,
 		`go\.uber\.org/zap\.\w*Logger`, `github\.com/(rs/zerolog|sirupsen/logrus|go-logr/logr|charmbracelet/log)\.(Logger|Entry)`,
 		`golang\.org/x/sync/(semaphore\.Weighted|singleflight\.Group)`)
 	// Values of these types cannot be changed through a copy.
-	immutableTypes = oneOf(
+	immutableTypes = lazy.OneOf(
 		`error`, `time\.(Time|Location)`, `regexp\.Regexp`, `reflect\.Type`, `embed\.FS`, `io/fs\.FS`, `strings\.Replacer`,
 		`encoding/base(32|64)\.Encoding`, `encoding/binary\.ByteOrder`, `unicode\.RangeTable`, `hash/crc(32|64)\.Table`,
 		`image/color\.(Color|Model)`, `net/netip\.\w+`, `unique\.Handle`, `net/http\.Client`)
 
 	// These call the funcs that they are handed before they return, and keep none.
-	callsAtOnce = oneOf(`(sort|slices|maps|strings|bytes)\.\w+`, `(path/filepath|io/fs)\.Walk(Dir)?`, `sync\.(Once\.Do|Map\.Range)`, `math/rand(/v2)?\.(Rand\.)?Shuffle`)
+	callsAtOnce = lazy.OneOf(`(sort|slices|maps|strings|bytes)\.\w+`, `(path/filepath|io/fs)\.Walk(Dir)?`, `sync\.(Once\.Do|Map\.Range)`, `math/rand(/v2)?\.(Rand\.)?Shuffle`)
 
 	// These write to their first argument, but not to what its elements point to.
-	writesFirst = oneOf(
+	writesFirst = lazy.OneOf(
 		`sort\.(Ints|Float64s|Strings|Slice|SliceStable)`, `slices\.(Sort|SortFunc|SortStableFunc|Reverse|Insert|Delete|DeleteFunc|Compact|CompactFunc|Replace)`,
 		`maps\.(Copy|Insert|DeleteFunc)`)
 	// These write to the slice that they are handed.
-	writesSlice = regexp.MustCompile(`\.(Read|Put|Append|Fill|Encode$|Decode$|EncodeRune|Sum$|CopyBuffer|XOR|Seal|Open$|Sort$|Swap$)`)
+	writesSlice = lazy.New(`\.(Read|Put|Append|Fill|Encode$|Decode$|EncodeRune|Sum$|CopyBuffer|XOR|Seal|Open$|Sort$|Swap$)`)
 	// These only look at their arguments.
-	readsArguments = oneOf(
+	readsArguments = lazy.OneOf(
 		`fmt\.(Print|Sprint|Fprint|Append|Error)\w*`, `(log|log/slog|testing|strings|bytes|slices|maps|cmp|unicode|time|context|image/color)\..*`,
 		`errors\.(Is|Join|Unwrap)`, `reflect\.(DeepEqual|TypeOf)`, `sort\.(Search|Find|\w*Sorted)\w*`, `runtime\.KeepAlive`,
 		`encoding/\w+\.(Marshal\w*|Encoder\.Encode|Write|Writer\.\w+)`, `(text|html)/template\.Template\.Execute\w*`, `math/big\.(Int|Float|Rat)\.\w+`, `sync\.Map\.\w+`)
 	// These only look at their receivers.
-	readsReceiver = oneOf(
+	readsReceiver = lazy.OneOf(
 		`.*\.(String|Error|Len|Cap|Size|At|Bounds|Front|Back|Lookup|Less|Search|Load|Get|Has|Name)`, `container/list\.Element\.\w+`,
 		`math/big\.\w+\.(Cmp\w*|Sign|Bit|BitLen|Bytes|Int64|Uint64|Float32|Float64|Int|Is\w+|Text|Num|Denom|Prec|ProbablyPrime)`,
 		`(text|html)/template\.Template\.(Execute\w*|Clone)`, `bytes\.Buffer\.Bytes`, `sync\.Map\.Range`, `image/color\..*`, `net/url\.URL\.\w+`)
 	// These return new memory, though its elements may point where their argument's did.
-	copies = oneOf(`(slices|maps|bytes)\.(Clone|Collect|Concat|Repeat|Sorted\w*)`, `bytes\.(Join|Replace\w*|To\w+|Map)`, `.*\.Clone`)
+	copies = lazy.OneOf(`(slices|maps|bytes)\.(Clone|Collect|Concat|Repeat|Sorted\w*)`, `bytes\.(Join|Replace\w*|To\w+|Map)`, `.*\.Clone`)
 	// These may return what they are handed, or a part of it.
-	returnsArgument = oneOf(`(slices|maps|cmp|iter)\.\w+`, `bytes\.(Trim|Split|Cut|Fields|Lines|NewBuffer)\w*`, `sort\.Reverse`)
+	returnsArgument = lazy.OneOf(`(slices|maps|cmp|iter)\.\w+`, `bytes\.(Trim|Split|Cut|Fields|Lines|NewBuffer)\w*`, `sort\.Reverse`)
 
 	// These give each run of a program another value.
-	variesByRun = oneOf(
+	variesByRun = lazy.OneOf(
 		`time\.(Now|Since|Until)`, `os\.(Getpid|Getppid|Getuid|Hostname|Getwd|Executable|User\w+Dir)`, `os/user\.\w+`, `crypto/rand\.\w+`, `hash/maphash\.MakeSeed`,
 		`math/rand(/v2)?\.(N|Int\w*|Uint\w*|Float\w+|NormFloat64|ExpFloat64|Perm|Shuffle|Read)`)
 	// A function with such a name changes its package's own state.
-	setterName = regexp.MustCompile(`^(Must)?(Set|Unset|Register|Use|Seed|Init|Configure|Enable|Disable|Reset|AddExtensionType|Chdir|Clearenv|Handle)([A-Z]|env|$)`)
+	setterName = lazy.New(`^(Must)?(Set|Unset|Register|Use|Seed|Init|Configure|Enable|Disable|Reset|AddExtensionType|Chdir|Clearenv|Handle)([A-Z]|env|$)`)
 )
 
 func isFlagPackage(p *types.Package) bool {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"krum/internal/lazy"
+
 	"golang.org/x/tools/go/ssa"
 )
 
@@ -20,9 +22,9 @@ type name struct {
 
 var (
 	// These return a directory or a file that only this job has written to.
-	makesPath = oneOf(`os\.(MkdirTemp|CreateTemp|Create)`, `io/ioutil\.Temp(Dir|File)`, `krum\.(Input|Checkpoint\.Dir)`, `testing\.\w+\.TempDir`)
+	makesPath = lazy.OneOf(`os\.(MkdirTemp|CreateTemp|Create)`, `io/ioutil\.Temp(Dir|File)`, `krum\.(Input|Checkpoint\.Dir)`, `testing\.\w+\.TempDir`)
 	// These return their first argument, another spelling of it, or paths below it.
-	keepsPath = oneOf(`path(/filepath)?\.(Clean|Abs|FromSlash|ToSlash|EvalSymlinks)`, `os\.File\.Name`)
+	keepsPath = lazy.OneOf(`path(/filepath)?\.(Clean|Abs|FromSlash|ToSlash|EvalSymlinks)`, `os\.File\.Name`)
 )
 
 // namesOf returns what a string, or the strings in a slice, can be where use needs them.

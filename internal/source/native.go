@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"krum/internal/filehash"
 	"krum/internal/gocmd"
 	"krum/internal/index"
+	"krum/internal/lazy"
 )
 
 // This file covers what is not Go: directives, embedded files, C and assembly,
@@ -152,9 +152,9 @@ func (g *graph) native(k *pkg) *node {
 }
 
 var (
-	include        = regexp.MustCompile(`(?m)^\s*#\s*(?:include|import|embed)\s*(["<])([^">\n]+)`)
-	readsInC       = regexp.MustCompile(`\b(fopen|open|openat|ifstream|getenv|popen|system|connect|dlopen)\s*\(`)
-	assemblySymbol = regexp.MustCompile(`([\pL\pN_∕.]*)·([\pL\pN_]+)`)
+	include        = lazy.New(`(?m)^\s*#\s*(?:include|import|embed)\s*(["<])([^">\n]+)`)
+	readsInC       = lazy.New(`\b(fopen|open|openat|ifstream|getenv|popen|system|connect|dlopen)\s*\(`)
+	assemblySymbol = lazy.New(`([\pL\pN_∕.]*)·([\pL\pN_]+)`)
 )
 
 func (g *graph) describeNative(k *pkg) {
@@ -176,7 +176,7 @@ func (g *graph) describeNative(k *pkg) {
 	n.say("%s", preambles)
 
 	for _, name := range k.SFiles {
-		for _, m := range assemblySymbol.FindAllStringSubmatch(texts[name], -1) {
+		for _, m := range assemblySymbol().FindAllStringSubmatch(texts[name], -1) {
 			if target := g.symbol(cmp.Or(strings.ReplaceAll(m[1], "∕", "/"), k.path) + "." + m[2]); target != nil {
 				n.link(target)
 			}
@@ -193,11 +193,11 @@ func (g *graph) describeNative(k *pkg) {
 		n.Reads = append(n.Reads, index.Read{Kind: index.Unseen, Name: what + ", whose changes the go command does not notice", At: at, In: k.path + ".C"})
 	}
 	for name, text := range texts {
-		if call := readsInC.FindStringSubmatch(text); call != nil {
+		if call := readsInC().FindStringSubmatch(text); call != nil {
 			at := path.Join(path.Base(k.path), name)
 			n.Reads = append(n.Reads, index.Read{Kind: index.Unseen, Name: "what C's " + call[1] + " reads", At: at, In: k.path + ".C"})
 		}
-		for _, m := range include.FindAllStringSubmatch(text, -1) {
+		for _, m := range include().FindAllStringSubmatch(text, -1) {
 			if k.isOutside(m[2]) {
 				unseen("the header "+m[2], name)
 			}

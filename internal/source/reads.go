@@ -8,53 +8,53 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
 	"krum/internal/index"
+	"krum/internal/lazy"
 )
 
 // A reader is a function that reads what one of its arguments names.
 type reader struct {
-	name *regexp.Regexp
+	name lazy.Regexp
 	arg  int
 	kind index.ReadKind
 }
 
 var readers = []reader{
-	{oneOf(`os\.(Open|OpenFile|ReadFile|Readlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.ReadFile`, `path/filepath\.Walk(Dir)?`,
+	{lazy.OneOf(`os\.(Open|OpenFile|ReadFile|Readlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.ReadFile`, `path/filepath\.Walk(Dir)?`,
 		`archive/zip\.OpenReader`, `plugin\.Open`, `debug/\w+\.Open`, `(text|html)/template\.Parse(Files|Glob)`), 0, index.File},
-	{oneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.ParseDir`, `krum\.Input`), 1, index.File},
-	{oneOf(`(os|io/ioutil)\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
-	{oneOf(`os\.(Stat|Lstat)`), 0, index.Stat},
-	{oneOf(`os\.(Getenv|LookupEnv)`), 0, index.Env},
+	{lazy.OneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.ParseDir`, `krum\.Input`), 1, index.File},
+	{lazy.OneOf(`(os|io/ioutil)\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
+	{lazy.OneOf(`os\.(Stat|Lstat)`), 0, index.Stat},
+	{lazy.OneOf(`os\.(Getenv|LookupEnv)`), 0, index.Env},
 }
 
 // unseen are the reads that not even a traced build can follow.
 var unseen = []struct {
-	name *regexp.Regexp
+	name lazy.Regexp
 	what string
 }{
 	{subprocess, index.Subprocess},
-	{oneOf(`krum\.Store\.(Collect|Stream|Folders?|Done|Attempts|List|Sweep)`), "the results of other jobs"},
-	{oneOf(`(net|net/rpc|net/smtp|crypto/tls)\.(Dialer\.)?(Dial|Listen|Lookup)\w*`, `net/http\.(Client\.)?(Get|Post|PostForm|Head|Do)`), "the network"},
-	{oneOf(`database/sql\.(DB|Tx|Conn|Stmt)\.Query\w*`), "a database"},
-	{oneOf(`(flag|github\.com/spf13/pflag)\.(Arg|Args|NArg|NFlag|Lookup|Visit|VisitAll)`, `os\.Args`), "the command line"},
-	{oneOf(`fmt\.Scan\w*`, `os\.Stdin`), "standard input"},
-	{oneOf(`context\.Context\.Value`), "a value from the context"},
-	{oneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
-	{oneOf(`(syscall|golang\.org/x/sys/\w+)\.Open(at)?`), "a file opened by a system call"},
+	{lazy.OneOf(`krum\.Store\.(Collect|Stream|Folders?|Done|Attempts|List|Sweep)`), "the results of other jobs"},
+	{lazy.OneOf(`(net|net/rpc|net/smtp|crypto/tls)\.(Dialer\.)?(Dial|Listen|Lookup)\w*`, `net/http\.(Client\.)?(Get|Post|PostForm|Head|Do)`), "the network"},
+	{lazy.OneOf(`database/sql\.(DB|Tx|Conn|Stmt)\.Query\w*`), "a database"},
+	{lazy.OneOf(`(flag|github\.com/spf13/pflag)\.(Arg|Args|NArg|NFlag|Lookup|Visit|VisitAll)`, `os\.Args`), "the command line"},
+	{lazy.OneOf(`fmt\.Scan\w*`, `os\.Stdin`), "standard input"},
+	{lazy.OneOf(`context\.Context\.Value`), "a value from the context"},
+	{lazy.OneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
+	{lazy.OneOf(`(syscall|golang\.org/x/sys/\w+)\.Open(at)?`), "a file opened by a system call"},
 }
 
 var (
-	subprocess = oneOf(`os/exec\.Command(Context)?`, `os\.StartProcess`, `syscall\.(Exec|ForkExec)`)
+	subprocess = lazy.OneOf(`os/exec\.Command(Context)?`, `os\.StartProcess`, `syscall\.(Exec|ForkExec)`)
 	// A dependency is taken to read a path, unless the function's name says that it writes.
-	pathParameter = regexp.MustCompile(`(?i)^(file|dir|path|fname|filename|filepath)s?$|(file|path|dir)(name)?s?$`)
-	looksLikePath = regexp.MustCompile(`^[\pL\pN_./ \\:~-]*(\pL[\pL\pN_-]*[/\\]|\.\pL)[\pL\pN_./ \\-]*$`)
-	writerName    = regexp.MustCompile(`Save|Write|Create|Export|Dump|Store|Output`)
+	pathParameter = lazy.New(`(?i)^(file|dir|path|fname|filename|filepath)s?$|(file|path|dir)(name)?s?$`)
+	looksLikePath = lazy.New(`^[\pL\pN_./ \\:~-]*(\pL[\pL\pN_-]*[/\\]|\.\pL)[\pL\pN_./ \\-]*$`)
+	writerName    = lazy.New(`Save|Write|Create|Export|Dump|Store|Output`)
 )
 
 // site names a line as the runtime can: by the base of its file.
@@ -159,7 +159,7 @@ func (c *code) handedPaths(call ssa.CallInstruction, fn *types.Func) {
 	}
 }
 
-func calls(fn *ssa.Function, names *regexp.Regexp) bool {
+func calls(fn *ssa.Function, names lazy.Regexp) bool {
 	for in := range instructions(fn) {
 		if call, ok := in.(ssa.CallInstruction); ok && names.MatchString(nameOfCall(call)) {
 			return true

@@ -47,6 +47,9 @@ func union[T comparable](set []T, more ...T) []T {
 //
 // The encoding is part of every key. Changing it costs users their results.
 type Hasher struct {
+	// Large, if set, spares most of the cost of hashing long slices of numbers again.
+	Large *Large
+
 	buf    []byte
 	refs   Refs
 	known  map[reference]subtree
@@ -244,7 +247,7 @@ func (h *Hasher) walkList(v reflect.Value) (zero bool, _ *refusal) {
 	h.int(v.Len())
 	if n := numberOf(v.Type().Elem().Kind()); n.width > 0 && v.Kind() == reflect.Slice {
 		h.tag(n.tag)
-		h.digest(blake3.Sum256(numberBytes(v, n.width)))
+		h.digest(h.Large.sum(numberBytes(v, n.width)))
 		return false, nil
 	}
 	start := len(h.buf)
