@@ -6,6 +6,9 @@ linters:
     errcheck:
       # These write to a terminal, or to a buffer whose Flush reports the error.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    errorlint:
+      # Raw results of system calls and readers are compared as they come.
+      comparison: false
     misspell:
       ignore-rules: [cancelled]
 formatters:

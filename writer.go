@@ -285,7 +285,7 @@ func (w *Writer) Finish(cause error) (*Folder, error) {
 		return nil, fmt.Errorf("krum: job %s has already ended", w.Key())
 	}
 	_, writeErr := w.Close()
-	w.seal(cause)
+	_ = w.seal(cause) // which is cause, or writeErr
 	folder, err := w.folder(), w.store.promote([]*Writer{w})[0]
 	if err != nil {
 		folder = nil

@@ -97,7 +97,7 @@ func pathError(op, name string, err error) error {
 
 // cause strips the operation and the names from err.
 func cause(err error) error {
-	switch err := err.(type) {
+	switch err := err.(type) { //nolint:errorlint // only the outermost names are stripped
 	case *fs.PathError:
 		return err.Err
 	case *os.LinkError:

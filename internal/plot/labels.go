@@ -84,7 +84,8 @@ func labelsOf(groups []krum.Group, facets []string) (l labels, err error) {
 	if err != nil {
 		return l, err
 	}
-	n, panels, rows := len(groups), 0, 0
+	n := len(groups)
+	var panels, rows int
 	l.panelOf, panels = classes(n, byPanel...)
 	var byLine []factor
 	for _, f := range candidates {

@@ -344,7 +344,7 @@ func TestWhatCannotBeDrawnIsAnError(t *testing.T) {
 		"values above zero":       Draw(io.Discard, constant(-1, 3), Options{LogY: true}),
 		"steps above zero":        Draw(io.Discard, constant(1, 1), Options{LogX: true}),
 		"cannot run from 5":       Draw(io.Discard, constant(1, 3), Options{YMin: new(5.0)}),
-		`there are "Name", "Rate`: Draw(io.Discard, constant(1, 3), Options{Facets: []string{"Nmae"}}),
+		`there are "Name", "Rate`: Draw(io.Discard, constant(1, 3), Options{Facets: []string{"Nam"}}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

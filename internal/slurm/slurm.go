@@ -50,15 +50,16 @@ func (a Array) Arguments() ([]string, error) {
 func ranges(numbers []int) string {
 	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	var parts []string
-	for start, end := 0, 0; start < len(numbers); start = end + 1 {
-		for end = start; end+1 < len(numbers) && numbers[end+1] == numbers[end]+1; {
+	for start := 0; start < len(numbers); {
+		end := start
+		for end+1 < len(numbers) && numbers[end+1] == numbers[end]+1 {
 			end++
 		}
 		part := strconv.Itoa(numbers[start])
 		if end > start {
 			part += "-" + strconv.Itoa(numbers[end])
 		}
-		parts = append(parts, part)
+		parts, start = append(parts, part), end+1
 	}
 	return strings.Join(parts, ",")
 }

@@ -143,7 +143,7 @@ func (p *Program) readExport(l *gocmd.Package, loaded map[string]*types.Package)
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	r, err := gcexportdata.NewReader(f)
+	r, err := gcexportdata.NewReader(f) //nolint:staticcheck // Before Go 1.28, the file is an archive.
 	if err != nil {
 		return nil, err
 	}

@@ -196,8 +196,8 @@ func (c *code) survey(checked []*pkg) {
 		}
 	}
 	var operands []*ssa.Value
-	for i := 0; i < len(c.funcs); i++ {
-		for in := range instructions(c.funcs[i]) {
+	for done := 0; done != len(c.funcs); done++ { // which grows meanwhile
+		for in := range instructions(c.funcs[done]) {
 			operands = in.Operands(operands[:0])
 			for _, op := range operands {
 				switch v := (*op).(type) {

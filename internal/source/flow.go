@@ -80,14 +80,14 @@ func (t *tracer) follow(g *ssa.Global) *flow {
 	f.global = g
 	t.label(f, g, 0)
 	for len(t.queue)+len(t.again) > 0 {
-		for i := 0; i < len(t.queue); i++ {
-			s := t.queue[i]
+		for ; len(t.queue) > 0; t.queue = t.queue[1:] {
+			s := t.queue[0]
 			for _, in := range t.usesOf(s.v) {
 				t.visit(s.flow, s.ref, in)
 			}
 		}
 		pending := t.again
-		t.queue, t.again = t.queue[:0], nil
+		t.again = nil
 		for _, classify := range pending {
 			classify()
 		}
