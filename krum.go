@@ -23,8 +23,12 @@
 //	table, err := sweep.Collect("loss")
 //	err = table.WriteCSV(os.Stdout)
 //
-// [Plan] says what would run, and why. A [Folder] reads one job, and a [Writer]
-// stores one under a key of your own, without Run.
+// [Plan] says what would run, and why. [Grid] builds the parameters, [Output]
+// stores a file with a job, and [Memo] shares a step between jobs. A [Folder]
+// reads one job, and a [Writer] stores one under a key of your own, without Run.
+//
+// The command "go tool krum" lists, exports and plots a store. It also builds
+// traced programs, in which a job runs again only if code that it entered changed.
 package krum
 
 import (

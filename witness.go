@@ -104,21 +104,28 @@ var behaviourSettings = []string{
 	"CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS",
 }
 
+// behaviourOf picks out of a build's settings those that can change a result.
+func behaviourOf(build []debug.BuildSetting) map[string]string {
+	settings := map[string]string{}
+	for _, s := range build {
+		if s.Key == "-tags" {
+			s.Value = strings.Join(slices.Compact(slices.Sorted(strings.SplitSeq(s.Value, ","))), ",")
+		}
+		fuses := s.Key == "GOAMD64" && s.Value >= "v3" // x*y + z is then rounded once, not twice
+		if fuses || s.Value != "" && slices.Contains(behaviourSettings, s.Key) {
+			settings[s.Key] = s.Value
+		}
+	}
+	return settings
+}
+
 // environment describes this process, for a job that depends on the given modules.
 func environment(goSum *LockFile, modules []string) Environment {
 	env := Environment{
 		Go: runtime.Version(), Implementation: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
-		Settings: map[string]string{}, GoSum: goSum, Packages: map[string]string{},
+		Settings: behaviourOf(program.Build().Settings), GoSum: goSum, Packages: map[string]string{},
 	}
 	env.Go = strings.TrimPrefix(env.Go, "go")
-	for _, s := range program.Build().Settings {
-		if s.Key == "-tags" {
-			s.Value = strings.Join(slices.Compact(slices.Sorted(strings.SplitSeq(s.Value, ","))), ",")
-		}
-		if s.Value != "" && slices.Contains(behaviourSettings, s.Key) {
-			env.Settings[s.Key] = s.Value
-		}
-	}
 	for _, module := range modules {
 		if v, ok := moduleVersions()[module]; ok {
 			env.Packages[module] = v
@@ -240,8 +247,9 @@ func abbreviate(v string) string {
 }
 
 // Drift says why this process would not reuse a done job: one reason for each
-// witness, and each entry of Called, that has changed since. It is empty if the result still holds. Use it
-// for jobs under your own keys; Plan gives the reasons for a sweep's.
+// witness, and each entry of Called, that has changed since. It is empty if the
+// result still holds. Use it for jobs under your own keys; Plan gives the
+// reasons for a sweep's.
 func (f *Folder) Drift() []string {
 	deps, err := f.Deps()
 	if err != nil {
