@@ -94,7 +94,7 @@ func (w *watcher) ignores(name string) (entry string, ignored bool) {
 // isOutside reports whether a witness is one that look can take.
 func isOutside(name string) bool {
 	kind, _, _ := strings.Cut(name, " ")
-	return slices.Contains([]string{inputWitness, listingWitness, statWitness, envWitness}, kind+" ")
+	return slices.Contains([]string{inputWitness, listingWitness, statWitness, linkWitness, envWitness}, kind+" ")
 }
 
 // look takes a snapshot of an input or an environment variable.
@@ -115,10 +115,13 @@ func (w *watcher) look(name string) (filehash.Snapshot, error) {
 	if !filepath.IsAbs(path) {
 		path = w.dir + string(filepath.Separator) + path // not cleaned: "link/.." is not "."
 	}
-	if kind += " "; kind != inputWitness {
-		return w.hashes.Shallow(path, kind == listingWitness)
+	switch kind += " "; kind {
+	case inputWitness:
+		return w.hashes.Snapshot(path)
+	case linkWitness:
+		return w.hashes.Link(path)
 	}
-	return w.hashes.Snapshot(path)
+	return w.hashes.Shallow(path, kind == listingWitness)
 }
 
 // now returns the value of an input or a variable, as first seen by this watcher.

@@ -183,8 +183,10 @@ func hear(e probe.Event, x *index.Index, outside *watcher) {
 			kind = ""
 		case from.writes:
 			return
-		case e.Op == probe.Stat:
+		case e.Op == probe.Stat && strings.HasSuffix(from.api, ".Stat"):
 			kind = statWitness
+		case e.Op == probe.Stat:
+			kind = linkWitness
 		case err == nil && info.IsDir():
 			kind = listingWitness
 		}

@@ -34,10 +34,12 @@ type doubt struct {
 }
 
 var witnessKinds = map[index.ReadKind]string{
-	index.File: inputWitness, index.Handed: inputWitness, index.Listing: listingWitness, index.Stat: statWitness, index.Env: envWitness,
+	index.File: inputWitness, index.Handed: inputWitness, index.Listing: listingWitness,
+	index.Stat: statWitness, index.Link: linkWitness, index.Env: envWitness,
 }
 
 func readsIn(x *index.Index, reach index.Set, opts *Options) (set readSet) {
+	sizes := false
 	for id := range reach.All() {
 		for _, r := range x.Nodes[id].Reads {
 			kind, constant := witnessKinds[r.Kind]
@@ -45,14 +47,21 @@ func readsIn(x *index.Index, reach index.Set, opts *Options) (set readSet) {
 				return constant && matches(entry, r.Name) || !constant && (names(entry, r.In) || names(entry, x.Nodes[id].Name))
 			})
 			switch {
+			case r.Kind == index.Sizes:
+				sizes = true
 			case entry >= 0:
 				set.ignored = append(set.ignored, opts.Ignore[entry])
 			case constant && !isPlumbing(kind, r.Name):
-				set.watched = append(set.watched, watch{kind, r.Name, r.When, r.Kind != index.Handed})
+				set.watched = append(set.watched, watch{kind, r.Name, r.When, r.Kind != index.Handed && r.Kind != index.Link})
 			case constant, r.Kind == index.ComputedFile && isBelowAny(r.Name, opts.Inputs):
 			default:
 				set.doubts = append(set.doubts, doubtOf(r, id))
 			}
+		}
+	}
+	for i, w := range set.watched {
+		if sizes && w.kind == listingWitness {
+			set.watched[i].kind = inputWitness
 		}
 	}
 	return set

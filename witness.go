@@ -83,6 +83,7 @@ const (
 
 	listingWitness = "listing " // the names in a directory
 	statWitness    = "stat "    // whether a path exists, and a file's size
+	linkWitness    = "link "    // the same, or where a symbolic link leads
 	ignoreWitness  = "ignore "  // an entry of Options.Ignore that hid a read
 )
 

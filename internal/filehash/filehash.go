@@ -132,6 +132,16 @@ func (c *Cache) Shallow(path string, withNames bool) (Snapshot, error) {
 	return Snapshot{Digest: Bytes(names), Changed: changeTime(info)}, err
 }
 
+// Link describes a symbolic link by where it leads, and anything else as Shallow does.
+func (c *Cache) Link(path string) (Snapshot, error) {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return c.Shallow(path, false)
+	}
+	target, err := os.Readlink(path)
+	return Snapshot{Digest: fmt.Sprintf("to %q", target), Changed: changeTime(info)}, err
+}
+
 // Same reports whether nothing was written between two snapshots.
 func (s Snapshot) Same(other Snapshot) bool {
 	return s.Digest == other.Digest && s.stamp == other.stamp

@@ -97,6 +97,8 @@ const (
 	Handed                       // the same, but a dependency is given the path
 	Listing                      // the names in the directory at Name
 	Stat                         // what kind of thing is at Name, and its size
+	Link                         // the same, or where it leads if it is a symbolic link
+	Sizes                        // the sizes of what a Listing found
 	Env                          // the environment variable Name
 	ComputedFile                 // a path of which the source shows only the start, Name
 	ComputedEnv                  // a variable that the source does not name

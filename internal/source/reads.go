@@ -25,11 +25,12 @@ type reader struct {
 }
 
 var readers = []reader{
-	{lazy.OneOf(`os\.(Open|OpenFile|ReadFile|Readlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.ReadFile`, `path/filepath\.Walk(Dir)?`,
+	{lazy.OneOf(`os\.(Open|OpenFile|ReadFile|Link|Symlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.Read(File|Dir)`, `path/filepath\.Walk(Dir)?`,
 		`archive/zip\.OpenReader`, `plugin\.Open`, `debug/\w+\.Open`, `(text|html)/template\.Parse(Files|Glob)`), 0, index.File},
-	{lazy.OneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.ParseDir`, `krum\.Input`), 1, index.File},
-	{lazy.OneOf(`(os|io/ioutil)\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
-	{lazy.OneOf(`os\.(Stat|Lstat)`), 0, index.Stat},
+	{lazy.OneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.Parse(Dir|File)`, `krum\.Input`), 1, index.File},
+	{lazy.OneOf(`os\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
+	{lazy.OneOf(`os\.Stat`), 0, index.Stat},
+	{lazy.OneOf(`os\.(Lstat|Readlink)`, `path/filepath\.EvalSymlinks`), 0, index.Link},
 	{lazy.OneOf(`os\.(Getenv|LookupEnv)`), 0, index.Env},
 }
 
@@ -40,14 +41,19 @@ var unseen = []struct {
 }{
 	{subprocess, index.Subprocess},
 	{lazy.OneOf(`krum\.Store\.(Collect|Stream|Folders?|Done|Attempts|List|Sweep)`), "the results of other jobs"},
-	{lazy.OneOf(`(net|net/rpc|net/smtp|crypto/tls)\.(Dialer\.)?(Dial|Listen|Lookup)\w*`, `net/http\.(Client\.)?(Get|Post|PostForm|Head|Do)`), "the network"},
+	{lazy.OneOf(`(net|net/rpc|net/smtp|crypto/tls)\.(\w+\.)?(Dial|Listen|Lookup)\w*`,
+		`net/http\.(Client\.)?(Get|Post|PostForm|Head|Do)`, `net/http\.\w+\.RoundTrip`), "the network"},
 	{lazy.OneOf(`database/sql\.(DB|Tx|Conn|Stmt)\.Query\w*`), "a database"},
 	{lazy.OneOf(`(flag|github\.com/spf13/pflag)\.(Arg|Args|NArg|NFlag|Lookup|Visit|VisitAll)`, `os\.Args`), "the command line"},
 	{lazy.OneOf(`fmt\.Scan\w*`, `os\.Stdin`), "standard input"},
 	{lazy.OneOf(`context\.Context\.Value`), "a value from the context"},
 	{lazy.OneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
-	{lazy.OneOf(`(syscall|golang\.org/x/sys/\w+)\.Open(at)?`), "a file opened by a system call"},
+	{lazy.OneOf(`(syscall|golang\.org/x/sys/\w+)\.(Open|L?[Ss]tat|Fstatat|Readlink|L?[Gg]etxattr)(at2?|x)?`, `os\.NewFile`), "a file opened by a system call"},
+	{lazy.OneOf(`io/fs\.FileInfo\.(ModTime|Sys)`), "a file's time or owner"},
+	{lazy.OneOf(`os\.Root\.Readlink`, `io/fs\.(ReadLinkFS\.)?ReadLink`), linkTarget},
 }
+
+const linkTarget = "where a symbolic link leads"
 
 var (
 	subprocess = lazy.OneOf(`os/exec\.Command(Context)?`, `os\.StartProcess`, `syscall\.(Exec|ForkExec)`)
@@ -77,6 +83,10 @@ func (c *code) findReads() {
 				switch v := (*op).(type) {
 				case *ssa.Global:
 					c.noteUnseen(in, v.String())
+				case *ssa.Alloc: // a Cmd that no call of Command made
+					if t := v.Type().Underlying().(*types.Pointer).Elem(); t.String() == "os/exec.Cmd" {
+						c.addRead(v, nil, index.Unseen, index.Subprocess)
+					}
 				case *ssa.Function: // which may be called anywhere, with any name
 					if object, ok := v.Object().(*types.Func); ok && !hasBody(generic(v)) && (!isCall || call.Common().Value != v) {
 						c.noteUnseen(in, nameOfFunc(object))
@@ -112,6 +122,12 @@ func (c *code) readsOf(call ssa.CallInstruction) {
 			if dir := path.Dir(n.text); strings.HasSuffix(function, "Glob") && n.exact {
 				n.text, n.exact = dir, !strings.ContainsAny(dir, "*?[")
 			}
+			if function == "path/filepath.EvalSymlinks" { // It follows links that no name in the source shows.
+				n.exact = false
+			} else if function == "os.Readlink" && !n.exact { // A traced build does not hear of it.
+				c.addRead(call, n.holder, index.Unseen, linkTarget)
+				continue
+			}
 			// A call of Input needs no help, unless it is made for the sake of other jobs.
 			if function == "krum.Input" {
 				if n.declared = false; !n.exact || c.when(call, call) == index.InJob {
@@ -120,6 +136,8 @@ func (c *code) readsOf(call ssa.CallInstruction) {
 			}
 			c.noteRead(call, kind, n)
 		}
+	case function == "io/fs.DirEntry.Info":
+		c.addRead(call, nil, index.Sizes, "")
 	case function == "os.ExpandEnv":
 		for _, n := range c.namesOf(args[0], call) {
 			os.Expand(n.text, func(variable string) string {
