@@ -186,7 +186,7 @@ func (t *tracer) foreignCall(f *flow, r ref, call ssa.CallInstruction, fn *types
 		if i == 0 && writesSlice.MatchString(name) || strings.HasPrefix(name, "io.Read") {
 			t.write(f, call, r.depth)
 		}
-	case strings.HasPrefix(name, "fmt.Fprint") && i == 0, nameOf(r.v.Type()) == "math/rand.Rand", !readsArguments.MatchString(name):
+	case nameOf(r.v.Type()) == "math/rand.Rand", !readsArguments.MatchString(name):
 		t.write(f, call, 0)
 	}
 }

@@ -37,7 +37,7 @@ type eventKind int
 const (
 	wrote    eventKind = iota
 	filled             // as a cache
-	bound              // to a flag
+	bound              // to a flag, or to a writer that is kept
 	counted            // a map's entries were counted or listed
 	returned           // as result number n
 	stored             // in cell
@@ -79,6 +79,7 @@ func (t *tracer) follow(g *ssa.Global) *flow {
 	f := newFlow()
 	f.global = g
 	t.label(f, g, 0)
+	t.labelShared(f, g)
 	for len(t.queue)+len(t.again) > 0 {
 		for ; len(t.queue) > 0; t.queue = t.queue[1:] {
 			s := t.queue[0]
@@ -116,6 +117,7 @@ func (t *tracer) visit(f *flow, r ref, in ssa.Instruction) {
 		*ssa.ChangeType, *ssa.Convert, *ssa.MultiConvert, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.SliceToArrayPointer:
 		if _, text := in.(ssa.Value).Type().Underlying().(*types.Basic); !text || shares(in.(ssa.Value).Type()) {
 			t.label(f, in.(ssa.Value), depth)
+			t.becomesWriter(f, r, in.(ssa.Value))
 		}
 	case *ssa.UnOp:
 		if t.load(f, in, depth); in.Op == token.ARROW {

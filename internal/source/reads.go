@@ -46,6 +46,7 @@ var unseen = []struct {
 	{lazy.OneOf(`database/sql\.(DB|Tx|Conn|Stmt)\.Query\w*`), "a database"},
 	{lazy.OneOf(`(flag|github\.com/spf13/pflag)\.(Arg|Args|NArg|NFlag|Lookup|Visit|VisitAll)`, `os\.Args`), "the command line"},
 	{lazy.OneOf(`fmt\.Scan\w*`, `os\.Stdin`), "standard input"},
+	{lazy.OneOf(`expvar\.(\w+\.)?(Value|Get|String|Do)`), "a value from expvar"},
 	{lazy.OneOf(`context\.Context\.Value`), "a value from the context"},
 	{lazy.OneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
 	{lazy.OneOf(`(syscall|golang\.org/x/sys/\w+)\.(Open|L?[Ss]tat|Fstatat|Readlink|L?[Gg]etxattr)(at2?|x)?`, `os\.NewFile`), "a file opened by a system call"},
@@ -136,6 +137,8 @@ func (c *code) readsOf(call ssa.CallInstruction) {
 			}
 			c.noteRead(call, kind, n)
 		}
+	case strings.HasSuffix(function, ".Chdir") && c.isStandard(fn.Pkg()) && c.when(call, call) != index.Early:
+		c.noteRead(call, index.File, name{}) // No relative name means what it seems to any more.
 	case function == "io/fs.DirEntry.Info":
 		c.addRead(call, nil, index.Sizes, "")
 	case function == "os.ExpandEnv":
