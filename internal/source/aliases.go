@@ -30,6 +30,9 @@ func (t *tracer) labelShared(f *flow, g *ssa.Global) {
 	for _, in := range t.uses[g] {
 		if store, ok := in.(*ssa.Store); ok && store.Addr == g && !t.late.funcs[in.Parent()] {
 			back(store.Val)
+			if err, ok := store.Val.(*ssa.MakeInterface); ok && types.Identical(err.Type(), errorType) && shares(err.X.Type()) {
+				t.emit(f, event{kind: stored, cell: boxedBy(err, err.X)})
+			}
 		}
 	}
 }
@@ -73,6 +76,20 @@ func madeOf(v ssa.Value) (values []ssa.Value) {
 		}
 	}
 	return values
+}
+
+var printers = lazy.OneOf(`(Go)?String`, `Error`, `Format`, `LogValue`, `(Marshal|Append)(JSON|Text|Binary|XML)`, `GobEncode`)
+
+// mayBePrinted follows the memory into the methods that fmt and the encoders look for.
+func (t *tracer) mayBePrinted(f *flow, r ref) {
+	for method := range t.prog.MethodSets.MethodSet(r.v.Type()).Methods() {
+		if !printers.MatchString(method.Obj().Name()) {
+			continue
+		}
+		if fn := t.prog.FuncValue(method.Obj().(*types.Func).Origin()); hasBody(fn) {
+			t.label(f, fn.Params[0], r.depth)
+		}
+	}
 }
 
 var (

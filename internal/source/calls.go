@@ -163,6 +163,10 @@ func (t *tracer) foreignCall(f *flow, r ref, call ssa.CallInstruction, fn *types
 		t.emit(f, event{kind: counted, site: call})
 	}
 	switch {
+	case isReceiver && keepsRegexp(name):
+		return
+	case i >= 0 && i < sig.Params().Len() && writesParameter.MatchString(name+" "+sig.Params().At(i).Name()):
+		t.write(f, call, r.depth)
 	case copies.MatchString(name):
 		if v := call.Value(); v != nil && elementsShare(v.Type()) {
 			t.result(f, call, -1, max(r.depth, 1))

@@ -29,6 +29,7 @@ type code struct {
 	dynamic  []ssa.CallInstruction
 	fields   map[*types.Var][]ssa.Value // the selections of each field
 	holders  typeutil.Map               // type → []ssa.Value: the containers that are read
+	unboxed  map[box][]ssa.Value        // what is taken out of each kind of box
 	typeArgs []types.Type               // generic code can call their methods
 	made     typeutil.Map               // the signatures of the funcs that foreign code returns → who does
 
@@ -44,7 +45,7 @@ func newCode(g *graph, checked []*pkg, imports []*types.Package) *code {
 	c := &code{
 		graph: g, prog: ssa.NewProgram(g.fset, 0),
 		uses: map[ssa.Value][]ssa.Instruction{}, callers: map[*ssa.Function][]ssa.CallInstruction{}, fields: map[*types.Var][]ssa.Value{},
-		wanted: map[*gocmd.Package]bool{}, cached: map[ssa.Instruction]bool{}, onceOnly: map[*ssa.Function]*guard{}, sources: map[*ssa.Function]token.Pos{},
+		unboxed: map[box][]ssa.Value{}, wanted: map[*gocmd.Package]bool{}, cached: map[ssa.Instruction]bool{}, onceOnly: map[*ssa.Function]*guard{}, sources: map[*ssa.Function]token.Pos{},
 	}
 	for _, k := range checked {
 		c.prog.CreatePackage(k.types, k.syntax, k.info, true)
@@ -220,6 +221,9 @@ func (c *code) note(in ssa.Instruction) {
 	holds := func(v ssa.Value) {
 		list, _ := c.holders.At(v.Type().Underlying()).([]ssa.Value)
 		c.holders.Set(v.Type().Underlying(), append(list, v))
+	}
+	if b, values := unboxedBy(in); b != noBox {
+		c.unboxed[b] = append(c.unboxed[b], values...)
 	}
 	switch in := in.(type) {
 	case ssa.CallInstruction:

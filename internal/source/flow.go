@@ -50,7 +50,7 @@ type event struct {
 	kind     eventKind
 	site     ssa.Instruction
 	n, depth int
-	cell     any // a field, a global, a closure's variable or a type of container; for a fill, its *guard
+	cell     any // a field, a global, a closure's variable, a box or a type of container; for a fill, its *guard
 }
 
 type watcher struct {
@@ -112,12 +112,18 @@ func (t *tracer) load(f *flow, v ssa.Value, depth int) {
 
 func (t *tracer) visit(f *flow, r ref, in ssa.Instruction) {
 	v, depth := r.v, r.depth
+	if b := boxedBy(in, v); b.in != noBox {
+		t.emit(f, event{kind: stored, cell: b, depth: depth})
+	}
 	switch in := in.(type) {
 	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Field, *ssa.Index, *ssa.Slice, *ssa.Phi, *ssa.Extract, *ssa.TypeAssert,
 		*ssa.ChangeType, *ssa.Convert, *ssa.MultiConvert, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.SliceToArrayPointer:
 		if _, text := in.(ssa.Value).Type().Underlying().(*types.Basic); !text || shares(in.(ssa.Value).Type()) {
 			t.label(f, in.(ssa.Value), depth)
 			t.becomesWriter(f, r, in.(ssa.Value))
+		}
+		if _, converts := in.(*ssa.MakeInterface); converts {
+			t.mayBePrinted(f, r)
 		}
 	case *ssa.UnOp:
 		if t.load(f, in, depth); in.Op == token.ARROW {
@@ -299,6 +305,12 @@ func (t *tracer) emit(f *flow, e event) {
 		}
 	case ssa.Value:
 		t.label(f, cell, e.depth)
+	case boxed:
+		for _, v := range t.unboxed[cell.in] {
+			if cell.mayBe(v) {
+				t.label(f, v, e.depth)
+			}
+		}
 	case types.Type:
 		containers, _ := t.holders.At(cell).([]ssa.Value)
 		for _, v := range containers {

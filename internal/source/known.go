@@ -4,6 +4,7 @@ import (
 	"go/types"
 	"path"
 	"slices"
+	"strings"
 
 	"krum/internal/lazy"
 )
@@ -21,8 +22,8 @@ var (
 		`golang\.org/x/sync/(semaphore\.Weighted|singleflight\.Group)`)
 	// Values of these types cannot be changed through a copy.
 	immutableTypes = lazy.OneOf(
-		`error`, `time\.(Time|Location)`, `regexp\.Regexp`, `reflect\.Type`, `embed\.FS`, `io/fs\.FS`, `strings\.Replacer`,
-		`encoding/base(32|64)\.Encoding`, `encoding/binary\.ByteOrder`, `unicode\.RangeTable`, `hash/crc(32|64)\.Table`,
+		`error`, `time\.(Time|Location)`, `reflect\.Type`, `embed\.FS`, `io/fs\.FS`, `strings\.Replacer`,
+		`encoding/base(32|64)\.Encoding`, `encoding/binary\.ByteOrder`,
 		`image/color\.(Color|Model)`, `net/netip\.\w+`, `unique\.Handle`, `net/http\.Client`)
 
 	// These call the funcs that they are handed before they return, and keep none.
@@ -34,9 +35,13 @@ var (
 		`maps\.(Copy|Insert|DeleteFunc)`)
 	// These write to the slice that they are handed.
 	writesSlice = lazy.New(`\.(Read|Put|Append|Fill|Encode$|Decode$|EncodeRune|Sum$|CopyBuffer|XOR|Seal|Open$|Sort$|Swap$)`)
+	// These write to the named parameter, or keep it to write later.
+	writesParameter = lazy.OneOf(
+		`math/big\.(Int\.(QuoRem r|DivMod m|GCD [xy]|SetBits abs)|Float\.(Int z|Rat z|MantExp mant))`,
+		`bytes\.Buffer\.ReadFrom r`, `bufio\.Scanner\.Buffer buf`)
 	// These only look at their arguments.
 	readsArguments = lazy.OneOf(
-		`fmt\.(Print|Sprint|Fprint|Append|Error)\w*`, `(log|log/slog|testing|strings|bytes|slices|maps|cmp|unicode|time|context|image/color)\..*`,
+		`fmt\.(Print|Sprint|Fprint|Append|Error)\w*`, `(log|log/slog|testing|strings|bytes|slices|maps|cmp|unicode|time|context|image/color|hash/crc32|hash/crc64)\..*`,
 		`errors\.(Is|Join|Unwrap)`, `reflect\.(DeepEqual|TypeOf)`, `sort\.(Search|Find|\w*Sorted)\w*`, `runtime\.KeepAlive`,
 		`encoding/\w+\.(Marshal\w*|Encoder\.Encode|Write|Writer\.\w+)`, `(text|html)/template\.Template\.Execute\w*`, `math/big\.(Int|Float|Rat)\.\w+`, `sync\.Map\.\w+`)
 	// These only look at their receivers.
@@ -47,7 +52,8 @@ var (
 	// These return new memory, though its elements may point where their argument's did.
 	copies = lazy.OneOf(`(slices|maps|bytes)\.(Clone|Collect|Concat|Repeat|Sorted\w*)`, `bytes\.(Join|Replace\w*|To\w+|Map)`, `.*\.Clone`)
 	// These may return what they are handed, or a part of it.
-	returnsArgument = lazy.OneOf(`(slices|maps|cmp|iter)\.\w+`, `bytes\.(Trim|Split|Cut|Fields|Lines|NewBuffer)\w*`, `sort\.Reverse`)
+	returnsArgument = lazy.OneOf(`(slices|maps|cmp|iter)\.\w+`, `bytes\.(Trim|Split|Cut|Fields|Lines|NewBuffer)\w*`, `sort\.Reverse`,
+		`regexp\.Regexp\.(Find(All)?(Submatch)?|Expand\w*)`, `bufio\.Scan\w+`)
 
 	// These give each run of a program another value.
 	variesByRun = lazy.OneOf(
@@ -56,6 +62,12 @@ var (
 	// A function with such a name changes its package's own state.
 	setterName = lazy.New(`^(Must)?(Set|Unset|Register|Use|Seed|Init|Configure|Enable|Disable|Reset|AddExtensionType|Chdir|Clearenv|Handle)([A-Z]|env|$)`)
 )
+
+// keepsRegexp reports whether a function is one of the methods that leave a regexp as it is.
+func keepsRegexp(function string) bool {
+	method, ok := strings.CutPrefix(function, "regexp.Regexp.")
+	return ok && method != "Longest" && method != "UnmarshalText"
+}
 
 func isFlagPackage(p *types.Package) bool {
 	return p != nil && (p.Path() == "flag" || p.Path() == "github.com/spf13/pflag")
