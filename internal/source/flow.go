@@ -116,7 +116,12 @@ func (t *tracer) visit(f *flow, r ref, in ssa.Instruction) {
 		t.emit(f, event{kind: stored, cell: b, depth: depth})
 	}
 	switch in := in.(type) {
-	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Field, *ssa.Index, *ssa.Slice, *ssa.Phi, *ssa.Extract, *ssa.TypeAssert,
+	case *ssa.FieldAddr:
+		// A plain field of a copy leads nowhere.
+		if field := fieldOf(in.X, in.Field); depth == 0 || field == nil || shares(field.Type()) {
+			t.label(f, in, depth)
+		}
+	case *ssa.IndexAddr, *ssa.Field, *ssa.Index, *ssa.Slice, *ssa.Phi, *ssa.Extract, *ssa.TypeAssert,
 		*ssa.ChangeType, *ssa.Convert, *ssa.MultiConvert, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.SliceToArrayPointer:
 		if _, text := in.(ssa.Value).Type().Underlying().(*types.Basic); !text || shares(in.(ssa.Value).Type()) {
 			t.label(f, in.(ssa.Value), depth)

@@ -25,7 +25,7 @@ type reader struct {
 }
 
 var readers = []reader{
-	{lazy.OneOf(`os\.(Open|OpenFile|ReadFile|Link|Symlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.Read(File|Dir)`, `path/filepath\.Walk(Dir)?`,
+	{lazy.OneOf(`os\.(Open|OpenFile|ReadFile|Symlink|DirFS|OpenRoot|OpenInRoot)`, `io/ioutil\.Read(File|Dir)`, `path/filepath\.Walk(Dir)?`,
 		`archive/zip\.OpenReader`, `plugin\.Open`, `debug/\w+\.Open`, `(text|html)/template\.Parse(Files|Glob)`), 0, index.File},
 	{lazy.OneOf(`(text|html)/template\.Template\.Parse(Files|Glob)`, `go/parser\.Parse(Dir|File)`, `krum\.Input`), 1, index.File},
 	{lazy.OneOf(`os\.ReadDir`, `path/filepath\.Glob`), 0, index.Listing},
@@ -51,6 +51,7 @@ var unseen = []struct {
 	{lazy.OneOf(`os\.Environ`, `(syscall|golang\.org/x/sys/\w+)\.(Getenv|Environ)`), "the whole environment"},
 	{lazy.OneOf(`(syscall|golang\.org/x/sys/\w+)\.(Open|L?[Ss]tat|Fstatat|Readlink|L?[Gg]etxattr)(at2?|x)?`, `os\.NewFile`), "a file opened by a system call"},
 	{lazy.OneOf(`io/fs\.FileInfo\.(ModTime|Sys)`), "a file's time or owner"},
+	{lazy.OneOf(`os\.(Root\.)?Link`), "a file behind a hard link"},
 	{lazy.OneOf(`os\.Root\.Readlink`, `io/fs\.(ReadLinkFS\.)?ReadLink`), linkTarget},
 }
 
