@@ -114,6 +114,9 @@ func TestBadArchives(t *testing.T) {
 	}
 	wantRefusal(t, tarOf("a->/etc/passwd", "b="), "symbolic link")
 	wantRefusal(t, bytes.Replace(zipOf("a=content", "b="), []byte("content"), []byte("changed"), 1), "checksum")
+	astray := zipOf("a=content", "b=")
+	astray[bytes.Index(astray, []byte("PK\x01\x02"))+44] = 1 // The entry starts 64 KiB in, past the end.
+	wantRefusal(t, astray, "corrupt")
 	wantRefusal(t, []byte("step,value\n0,1\n"), "not a zip, tar")
 
 	var b bytes.Buffer

@@ -44,7 +44,7 @@ func (z *zipEntry) ReadAt(p []byte, offset int64) (n int, err error) {
 	}
 	if z.stream == nil || offset < z.offset {
 		if z.stream, err = z.file.Open(); err != nil {
-			return 0, err
+			return 0, corrupt(err)
 		}
 		z.offset = 0
 	}
@@ -59,9 +59,12 @@ func (z *zipEntry) ReadAt(p []byte, offset int64) (n int, err error) {
 	switch {
 	case err != nil:
 		z.stream = nil
-		return 0, fmt.Errorf("the archive is corrupt: %s", err.Error())
+		return 0, corrupt(err)
 	case n < len(p):
 		return n, io.EOF
 	}
 	return n, nil
 }
+
+// corrupt does not wrap its cause, since an io.EOF would pass for the end of the file.
+func corrupt(cause error) error { return fmt.Errorf("the archive is corrupt: %s", cause.Error()) }
