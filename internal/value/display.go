@@ -17,7 +17,7 @@ import (
 // list or a map a compact string.
 func Display(data []byte) (any, error) {
 	var tree any
-	if c := data[0]; c == '-' || c >= '0' && c <= '9' {
+	if len(data) > 0 && (data[0] == '-' || data[0] >= '0' && data[0] <= '9') {
 		tree = json.Number(data)
 	} else {
 		dec := json.NewDecoder(bytes.NewReader(data))

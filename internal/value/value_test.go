@@ -69,6 +69,7 @@ func TestEqualValuesAgree(t *testing.T) {
 
 func FuzzDisplay(f *testing.F) {
 	f.Add([]byte(`{"a": [NaN, "NaN", -Infinity], "$kind": "x"}`))
+	f.Add([]byte{})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		tagged := TagBareFloats(data)
 		if json.Valid(data) && string(tagged) != string(data) {
