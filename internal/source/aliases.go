@@ -98,17 +98,14 @@ var (
 	sinkTypes = lazy.OneOf(`os\.File`, `bufio\.Writer`)
 )
 
-// becomesWriter handles a conversion of the memory to an io.Writer, where its flow ends.
-func (t *tracer) becomesWriter(f *flow, r ref, writer ssa.Value) {
-	switch writer.(type) {
-	case *ssa.MakeInterface, *ssa.ChangeInterface, *ssa.TypeAssert:
-	default:
+// convert follows the memory into or out of an interface. Its flow ends at an
+// io.Writer, so each use of that counts as a write.
+func (t *tracer) convert(f *flow, r ref, to ssa.Value) {
+	t.label(f, to, r.depth)
+	if r.depth > 0 || !writerTypes.MatchString(nameOf(to.Type())) || sinkTypes.MatchString(nameOf(r.v.Type())) {
 		return
 	}
-	if r.depth > 0 || !writerTypes.MatchString(nameOf(writer.Type())) || sinkTypes.MatchString(nameOf(r.v.Type())) {
-		return
-	}
-	for _, in := range referrers(writer) {
+	for _, in := range referrers(to) {
 		if t.write(f, in, 0); !t.late.funcs[in.Parent()] && keepsWriter(in) {
 			t.emit(f, event{kind: bound, site: in}) // Anyone may write through it later.
 		}

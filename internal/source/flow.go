@@ -121,15 +121,14 @@ func (t *tracer) visit(f *flow, r ref, in ssa.Instruction) {
 		if field := fieldOf(in.X, in.Field); depth == 0 || field == nil || shares(field.Type()) {
 			t.label(f, in, depth)
 		}
-	case *ssa.IndexAddr, *ssa.Field, *ssa.Index, *ssa.Slice, *ssa.Phi, *ssa.Extract, *ssa.TypeAssert,
-		*ssa.ChangeType, *ssa.Convert, *ssa.MultiConvert, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.SliceToArrayPointer:
-		if _, text := in.(ssa.Value).Type().Underlying().(*types.Basic); !text || shares(in.(ssa.Value).Type()) {
-			t.label(f, in.(ssa.Value), depth)
-			t.becomesWriter(f, r, in.(ssa.Value))
-		}
-		if _, converts := in.(*ssa.MakeInterface); converts {
-			t.mayBePrinted(f, r)
-		}
+	case *ssa.IndexAddr, *ssa.Field, *ssa.Index, *ssa.Slice, *ssa.Phi, *ssa.Extract,
+		*ssa.ChangeType, *ssa.Convert, *ssa.MultiConvert, *ssa.SliceToArrayPointer:
+		t.label(f, in.(ssa.Value), depth)
+	case *ssa.MakeInterface:
+		t.convert(f, r, in)
+		t.mayBePrinted(f, r)
+	case *ssa.ChangeInterface, *ssa.TypeAssert:
+		t.convert(f, r, in.(ssa.Value))
 	case *ssa.UnOp:
 		if t.load(f, in, depth); in.Op == token.ARROW {
 			t.write(f, in, depth)

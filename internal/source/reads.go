@@ -80,15 +80,14 @@ func (c *code) findReads() {
 			if isCall && !hasBody(callee(call)) && c.owner(in) != nil {
 				c.readsOf(call)
 			}
+			if v, ok := in.(*ssa.Alloc); ok && nameOf(v.Type()) == "os/exec.Cmd" { // which no call of Command made
+				c.addRead(v, nil, index.Unseen, index.Subprocess)
+			}
 			operands = in.Operands(operands[:0])
 			for _, op := range operands {
 				switch v := (*op).(type) {
 				case *ssa.Global:
 					c.noteUnseen(in, v.String())
-				case *ssa.Alloc: // a Cmd that no call of Command made
-					if t := v.Type().Underlying().(*types.Pointer).Elem(); t.String() == "os/exec.Cmd" {
-						c.addRead(v, nil, index.Unseen, index.Subprocess)
-					}
 				case *ssa.Function: // which may be called anywhere, with any name
 					if object, ok := v.Object().(*types.Func); ok && !hasBody(generic(v)) && (!isCall || call.Common().Value != v) {
 						c.noteUnseen(in, nameOfFunc(object))
